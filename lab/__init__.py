@@ -1,0 +1,1 @@
+"""The `lab` command, and the functions behind it."""

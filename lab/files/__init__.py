@@ -1,0 +1,1 @@
+"""Users' files, read and written in one place."""

@@ -1,0 +1,77 @@
+"""Numbers and dates, as people and programs write them."""
+
+import re
+import unicodedata
+from datetime import UTC, date, datetime
+from decimal import Decimal, InvalidOperation
+
+import numpy as np
+from dateutil import parser
+
+from labcore.engine.errors import BadInput
+
+_NO_VALUE = {"", "none", "null", "n/a", "na", "#n/a", "-"}
+_YEAR_FIRST = re.compile(r"\s*\d{4}")
+
+
+def is_missing(value: object) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().casefold() in _NO_VALUE)
+
+
+def parse_score(value: object) -> Decimal:
+    """A score, with the digits that it was written with. None reaches 1,000, so a comma is a decimal one."""
+    text = unicodedata.normalize("NFKC", str(value)).strip().replace("\u2212", "-").replace(",", ".")
+    try:
+        number = Decimal(text.removesuffix("%").strip())
+    except InvalidOperation:
+        number = Decimal("NaN")
+    if not number.is_finite() or abs(number) >= 1000:
+        raise BadInput(f'"{str(value)[:40]}" is not a score')
+    return number / 100 if text.endswith("%") else number
+
+
+def as_rounded(number: Decimal) -> Decimal:
+    """A number without the digits that binary arithmetic added after it was rounded.
+
+    0.123 comes out of float32 as 0.12300000339746475, and 1 - 0.9998 is 0.00019999999999997797.
+    """
+    value = float(number)
+    short = Decimal(str(np.float32(value)) if float(np.float32(value)) == value else repr(value))
+    tidy = round(short, 12)
+    return (tidy if tidy and abs(tidy - short) < Decimal("1e-14") else short).normalize()
+
+
+def parse_time(value: object, day_first: bool | None = None) -> datetime:
+    """A moment, in UTC unless it names a zone. Numbers are Unix time, or a spreadsheet's count of days."""
+    text = value.isoformat() if isinstance(value, date) else str(value).strip()
+    try:
+        moment = _from_number(float(text)) if re.fullmatch(r"(\d{5}|\d{9,})(\.\d+)?", text) else _read(text, day_first)
+    except (ValueError, OverflowError):
+        raise BadInput(f'"{text[:40]}" is not a date') from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def day_comes_first(value: object) -> bool | None:
+    """The order that a date such as 25/03/2026 shows, if it shows one."""
+    parts = re.match(r"\s*(\d\d?)[/.-](\d\d?)[/.-]\d", str(value))
+    return None if not parts else True if int(parts[1]) > 12 else False if int(parts[2]) > 12 else None
+
+
+def _from_number(number: float) -> datetime:
+    if number < 100_000:
+        number = (number - 25_569) * 86_400  # spreadsheets count from 30 December 1899
+    while number > 1e11:
+        number /= 1000
+    return datetime.fromtimestamp(number, UTC)
+
+
+def _read(text: str, day_first: bool | None) -> datetime:
+    orders = [False] if _YEAR_FIRST.match(text) else [True, False] if day_first is None else [day_first]
+    # A part that is left out takes the default's value, which shows as a difference between the two.
+    defaults = datetime(2000, 1, 1), datetime(2001, 3, 2)  # noqa: DTZ001
+    readings = [{parser.parse(text, default, dayfirst=order) for default in defaults} for order in orders]
+    if len(readings[0]) > 1:
+        raise ValueError(text)
+    if readings[0] != readings[-1]:
+        raise BadInput(f'"{text}" could have the day or the month first. Write dates as 2026-12-31.')
+    return readings[0].pop()

@@ -1,0 +1,87 @@
+"""CSV and TSV, with any of the usual separators."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from lab.files.grid import Header, Line, find_header, rows_under
+from lab.files.rows import MAX_ROW_CHARACTERS, Rows, Source
+from labcore.engine.errors import BadInput
+
+_NO_SEPARATOR = "\x1f"
+_QUOTED = re.compile(r' *"(?:[^"]|"")*+"')
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    separator: str
+    quoted: bool = True
+    padded: bool = False
+
+
+def read_delimited(source: Source) -> Rows:
+    found = _layout(source)
+    if found is None:
+        return lambda: iter(())
+    header, dialect = found
+    if header.known and len(header.names) == 1:
+        dialect = _Dialect(_NO_SEPARATOR)  # with one column, a comma is part of the text
+    elif dialect.separator == "\t" and _has_bare_quotes(source, header):
+        dialect = replace(dialect, quoted=False)
+    elif len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:]):
+        dialect = replace(dialect, padded=True)
+    return lambda: rows_under(header, _lines(source, dialect, strict_after=header.line), "line")
+
+
+def looks_delimited(source: Source) -> bool:
+    """Whether a file with no telling extension is a table. Prose has commas too, so it takes a header or tabs."""
+    found = _layout(source)
+    if found is None or found[0].filled < 2:
+        return False
+    header, dialect = found
+    if dialect.separator != "\t":
+        return header.known > 1 or (header.known == 1 and header.line == 1 and not any(" " in n for n in header.names))
+    lines = _lines(source, _Dialect("\t", quoted=False))
+    return bool(header.known) or all(len(cells) == len(header.names) and cells[0] for _, cells in lines if cells)
+
+
+def _layout(source: Source) -> tuple[Header, _Dialect] | None:
+    readings = ((find_header(_lines(source, _Dialect(each)), source.landmarks), _Dialect(each)) for each in "\t,;|")
+    found = [(header, dialect) for header, dialect in readings if header]
+    return max(found, key=lambda reading: (reading[0].known, reading[0].filled), default=None)
+
+
+def _has_bare_quotes(source: Source, header: Header) -> bool:
+    """Spreadsheets quote a TSV's cells. Scripts often just join them with tabs, and then a quote is text."""
+    bare = False
+    for number, cells in _lines(source, _Dialect("\t", quoted=False)):
+        if number > header.line and cells:
+            if len(cells) != len(header.names) and any(cell.startswith('"') for cell in cells):
+                return False
+            bare = bare or any('"' in cell and not _QUOTED.fullmatch(cell) for cell in cells)
+    return bare
+
+
+def _lines(source: Source, dialect: _Dialect, strict_after: int | None = None) -> Iterator[Line]:
+    csv.field_size_limit(MAX_ROW_CHARACTERS)
+    with source.open() as file:
+        reader = csv.reader(
+            file,
+            delimiter=dialect.separator,
+            quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
+            skipinitialspace=dialect.padded,
+            strict=strict_after is not None,
+        )
+        while True:
+            number = reader.line_num + 1
+            try:
+                yield number, next(reader)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                if strict_after is not None and number > strict_after:
+                    raise BadInput(
+                        f"{source.name}, line {number}: {error}\n"
+                        'A cell that starts with a quote must end with one, and a quote inside it is written twice ("").'
+                    ) from None

@@ -1,0 +1,65 @@
+"""From the cells of a CSV file or a sheet to rows: finding the header under a title, or doing without one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from lab.files.rows import ESCAPED, Row, column_key, column_keys, is_blank, is_prose
+
+Line = tuple[int, Sequence[Any]]
+"""A line's number and its cells."""
+
+_SEARCHED_LINES = 50
+_USUAL_COLUMNS = frozenset({"id", "label", "group", "score", "probability", "log_odds"})
+
+
+@dataclass(frozen=True, order=True)
+class Header:
+    """Of two ways to read a file, the one with the greater header is right."""
+
+    known: int
+    filled: int
+    earliness: int
+    names: tuple[str, ...]
+
+    @property
+    def line(self) -> int:
+        return -self.earliness
+
+
+def find_header(lines: Iterable[Line], landmarks: frozenset[str]) -> Header | None:
+    top = [(number, cells) for number, cells in islice(lines, _SEARCHED_LINES) if not all(map(is_blank, cells))]
+    headers = [_as_header(line, landmarks) for line in top]
+    if not headers or max(headers).known:
+        return max(headers, default=None)
+    widest = max(headers, key=lambda header: header.filled)
+    if not any(map(is_prose, widest.names)):
+        return widest
+    # A sentence names no column, so the file has no header.
+    width = len(widest.names)
+    even = all(len(cells) == width for _, cells in top)
+    return Header(0, width if even else 0, 0, ("",) * width)
+
+
+def rows_under(header: Header, lines: Iterable[Line], unit: str) -> Iterator[Row]:
+    keys = column_keys(header.names)
+    for number, cells in lines:
+        repeats_header = len(cells) > 1 and tuple(cells) == header.names  # as when files are joined
+        if number <= header.line or repeats_header or all(map(is_blank, cells)):
+            continue
+        named = dict(zip(keys, cells, strict=False))
+        for key in str(named.pop(ESCAPED, None) or "").split():
+            if isinstance(named.get(key), str):
+                named[key] = named[key].removeprefix("'")
+        overflows = not all(map(is_blank, cells[len(keys) :]))
+        error = f"it has {len(cells)} cells and the header {len(keys)}: is a separator in a text without quotes?"
+        yield Row(f"{unit} {number}", named, error if overflows else None)
+
+
+def _as_header(line: Line, landmarks: frozenset[str]) -> Header:
+    number, cells = line
+    names = tuple("" if cell is None else str(cell) for cell in cells)
+    keys = {column_key(name) for name in names if len(name) < 100}
+    known = len(keys & (landmarks | _USUAL_COLUMNS)) if keys & landmarks else 0
+    return Header(known, sum(not is_blank(name) for name in names), -number, names)

@@ -1,0 +1,15 @@
+"""How a file is to be read, where it does not say so itself."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Format = Literal["json", "csv", "parquet", "xlsx", "text", "lines"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    text_column: str | None = None
+    id_column: str | None = None
+    format: Format | None = None
+    encoding: str | None = None
+    sheet: str | None = None

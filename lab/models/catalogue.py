@@ -1,0 +1,117 @@
+"""Adding models to the store, and finding them by name.
+
+    bundle = add_model(home, "prod", "openai-community/roberta-base-openai-detector")
+    bundle = find_model(home, "prod")
+"""
+
+import logging
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+from lab.models.hub import locate
+from lab.models.settings_file import Overrides
+from labcore.engine.bundle import SOURCE, TOKENIZER, Bundle
+from labcore.engine.errors import BadInput, Unavailable
+from labcore.engine.windows import Splitter
+from labcore.store.home import Home
+from labcore.store.names import check_name, locked
+
+log = logging.getLogger(__name__)
+
+
+def _roberta_openai(home: Home) -> Bundle:
+    commit = "6cba99c003b711c7fe94f8a3aa2be35a792cb6fa"
+    return _import(home, "openai-community/roberta-base-openai-detector", commit, Overrides())
+
+
+BUILT_IN: dict[str, Callable[[Home], Bundle]] = {
+    "starter": lambda home: find_model(home, "roberta-openai"),
+    "roberta-openai": _roberta_openai,
+}
+
+
+def add_model(
+    home: Home,
+    name: str,
+    source: str | Path,
+    *,
+    revision: str | None = None,
+    ai_label: Sequence[str] = (),
+    settings: Path | None = None,
+    replace: bool = False,
+) -> Bundle:
+    """Store a folder, a hub model, or a stored model with other settings, under a name."""
+    check_free(name)
+    overrides = Overrides.read(settings, [ai_label] if isinstance(ai_label, str) else ai_label)
+    source = str(source)
+    stored = not revision and (source in BUILT_IN or home.models.find(source))
+    if stored and not (Path(source) / "config.json").exists():
+        bundle = with_settings(home, find_model(home, source), overrides)
+    else:
+        bundle = _import(home, source, revision, overrides)
+    home.models.names.point(name, bundle.digest, replace)
+    return bundle
+
+
+def check_free(name: str) -> None:
+    check_name(name)
+    if name in BUILT_IN:
+        raise BadInput(f'"{name}" is a built-in model. Choose another name.')
+
+
+def find_model(home: Home, name: str) -> Bundle:
+    """The bundle with this name or digest. A built-in model is installed on first use."""
+    if bundle := home.models.find(name):
+        return bundle
+    if name in BUILT_IN:
+        return install(home, name)
+    known = ", ".join(sorted({*BUILT_IN, *home.models.names.all()}))
+    raise Unavailable(f'there is no model named "{name}". There are: {known}\nAdd it with `lab models add`.')
+
+
+def install(home: Home, name: str) -> Bundle:
+    """Build a built-in model, unless a sound copy is stored."""
+    if name not in BUILT_IN:
+        raise BadInput(f'"{name}" is not built in. These are: {", ".join(BUILT_IN)}')
+    with locked(home.models.path / f".installing-{name}"):
+        try:
+            if bundle := home.models.find(name):
+                bundle.verify()
+                return bundle
+        except Unavailable:
+            log.warning("The stored copy of %s is damaged, and will be replaced.", name)
+        log.info("Installing %s. This downloads a model, and is done once.", name)
+        bundle = BUILT_IN[name](home)
+        home.models.names.point(name, bundle.digest, replace=True)
+        return bundle
+
+
+def with_settings(home: Home, bundle: Bundle, overrides: Overrides) -> Bundle:
+    """A new bundle with the same weights."""
+    spec = overrides.apply(bundle.spec.signature, bundle.settings.model_dump())
+    bundle.verify()
+    bundle.verified_source()
+    Splitter(Tokenizer.from_file(str(bundle.path / TOKENIZER)), spec.settings.windows)
+    with home.scratch() as draft:
+        (draft / SOURCE).mkdir()
+        for name in [*bundle.manifest.files, *(f"{SOURCE}/{name}" for name in bundle.manifest.source_files)]:
+            _share(bundle.path / name, draft / name)
+        return home.models.keep(Bundle.seal(draft, bundle.manifest.model_copy(update={"spec": spec})))
+
+
+def _import(home: Home, source: str, revision: str | None, overrides: Overrides) -> Bundle:
+    folder, origin = locate(source, revision)
+    from lab.models.convert import convert  # torch takes seconds to import
+
+    with home.scratch() as draft:
+        return home.models.keep(convert(folder, origin, overrides, draft))
+
+
+def _share(file: Path, place: Path) -> None:
+    try:
+        place.hardlink_to(file)
+    except OSError:  # not every file system has hard links
+        shutil.copyfile(file, place)

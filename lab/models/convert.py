@@ -1,0 +1,77 @@
+"""Turning a Hugging Face sequence classifier into a bundle that is checked against transformers."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from lab import samples
+from lab.models import pretrained
+from lab.models.classifier import classifier
+from lab.models.export import GRAPH, export
+from lab.models.settings_file import Overrides
+from labcore.engine.bundle import SOURCE, TOKENIZER, Bundle, Manifest, Origin, hash_folder
+from labcore.engine.errors import Unavailable
+from labcore.engine.network import ExactNetwork, run_windows
+from labcore.engine.settings import DetectorSpec
+from labcore.engine.windows import Splitter, WindowPolicy
+
+# fp32 runtimes differ by about 1e-5. A wrong graph misses by far more than this.
+EXPORT_TOLERANCE = 1e-3
+
+Reference = Callable[[dict[str, torch.Tensor]], torch.Tensor]
+"""Logits from transformers' own forward pass, for one tokenised text."""
+
+
+def convert(folder: Path, origin: Origin, overrides: Overrides, draft: Path) -> Bundle:
+    config = pretrained.load_config(folder)
+    tokenizer = pretrained.load_tokenizer(folder)
+    model = pretrained.load_model(folder)
+    defaults = {"windows": {"size": pretrained.usual_window(config, tokenizer)}}
+    spec = overrides.apply(pretrained.signature(config, tokenizer), defaults)
+    model.save_pretrained(draft / SOURCE)
+    return build(classifier(model), lambda inputs: model(**inputs).logits, tokenizer, spec, origin, draft)
+
+
+def build(
+    module: nn.Module, reference: Reference, tokenizer: Any, spec: DetectorSpec, origin: Origin, draft: Path
+) -> Bundle:
+    """Export a module whose weights are already saved in the draft's source folder."""
+    bare = pretrained.bare_tokenizer(tokenizer)
+    Splitter(bare, spec.settings.windows)  # refuses a policy that cannot work, before the slow part
+    bare.save(str(draft / TOKENIZER), pretty=False)
+    tokenizer.save_pretrained(draft / SOURCE)
+    export(module, draft)
+    _check_against_transformers(draft / GRAPH, reference, tokenizer, spec.settings.windows.size)
+    tools = {name: version(name) for name in ("torch", "transformers", "onnxscript")}
+    manifest = Manifest(
+        graphs={"score": GRAPH},
+        files=hash_folder(draft),
+        spec=spec,
+        origin=origin.model_copy(update={"exported_with": tools}),
+        source_files=hash_folder(draft / SOURCE),
+    )
+    return Bundle.seal(draft, manifest)
+
+
+def _check_against_transformers(graph: Path, reference: Reference, tokenizer: Any, size: int) -> None:
+    paragraphs = samples.model_written()
+    texts = ["Yes.", "No.", "  Na\u00efve \U0001f600\tcaf\u00e9\n", *paragraphs[:3], " ".join(paragraphs)]
+    splitter = Splitter(pretrained.bare_tokenizer(tokenizer), WindowPolicy(size=size, truncate=True))
+    tokenizer.truncation_side = "right"
+    windows = [splitter.split(text).windows[0].tokens for text in texts]
+    for text, window, ours in zip(texts, windows, run_windows(ExactNetwork(graph), windows), strict=True):
+        inputs = dict(tokenizer(text, truncation=True, max_length=size, return_tensors="pt"))
+        if inputs["input_ids"][0].tolist() != window.tolist():
+            raise Unavailable(f"the exported tokenizer splits {text[:30]!r} unlike transformers, so it was not kept")
+        with torch.inference_mode():
+            difference = np.abs(reference(inputs)[0].numpy() - ours).max()
+        if not difference <= EXPORT_TOLERANCE:
+            raise Unavailable(
+                f"the export differs from transformers by {difference:.2g} in a logit, "
+                f"on a text of {len(window)} tokens, so it was not kept"
+            )

@@ -1,0 +1,140 @@
+"""BERT-family encoders, arranged to do only the arithmetic that the answer needs.
+
+The weights are the transformers model's own. Two things differ from its `forward`: padding is
+removed for everything but attention, and the last layer is computed only for the token that the
+head reads. `export.py` checks the result against transformers.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+BERTS = frozenset({"bert", "roberta", "xlm-roberta", "camembert"})
+DEBERTAS = frozenset({"deberta", "deberta-v2"})
+
+
+class Packing:
+    """Moves between a right-padded batch and its real tokens laid end to end."""
+
+    def __init__(self, attention_mask: Tensor) -> None:
+        flat = attention_mask.flatten()
+        self.mask = attention_mask
+        self.real = flat.nonzero().squeeze(1)
+        # A padded place repeats the token before it, which attention then ignores.
+        self.places = (flat.cumsum(0) - 1).view_as(attention_mask)
+
+    def pack(self, padded: Tensor) -> Tensor:
+        return padded.flatten(0, 1).index_select(0, self.real)
+
+    def unpack(self, packed: Tensor) -> Tensor:
+        return nn.functional.embedding(self.places, packed)
+
+    def first(self, packed: Tensor) -> Tensor:
+        return packed.index_select(0, self.places[:, 0])
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, query: nn.Module, key: nn.Module, value: nn.Module, heads: int) -> None:
+        super().__init__()
+        self.query, self.key, self.value, self.heads = query, key, value, heads
+
+    def forward(self, hidden: Tensor, packing: Packing, first_only: bool) -> Tensor:
+        if first_only:
+            query = self.query(packing.first(hidden)).unsqueeze(1)
+        else:
+            query = packing.unpack(self.query(hidden))
+        key, value = packing.unpack(self.key(hidden)), packing.unpack(self.value(hidden))
+        # ONNX Runtime wants a row of the mask for every query.
+        visible = packing.mask.bool()[:, None, None, :].expand(-1, 1, query.shape[1], -1)
+        heads = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in (query, key, value))
+        return scaled_dot_product_attention(*heads, attn_mask=visible).transpose(1, 2).flatten(2)
+
+
+class DisentangledAttention(nn.Module):
+    """DeBERTa's own attention, which needs the padded layout for its relative positions."""
+
+    def __init__(self, attention: nn.Module, encoder: Any) -> None:
+        super().__init__()
+        self.attention, self.encoder = attention, encoder
+
+    def forward(self, hidden: Tensor, packing: Packing, first_only: bool) -> Tensor:
+        padded = packing.unpack(hidden)
+        context: Tensor = self.attention(
+            padded,
+            self.encoder.get_attention_mask(packing.mask),
+            relative_pos=self.encoder.get_rel_pos(padded),
+            rel_embeddings=self.encoder.get_rel_embedding(),
+        )[0]
+        return context
+
+
+class Layer(nn.Module):
+    def __init__(
+        self,
+        attention: nn.Module,
+        project: nn.Module,
+        first_norm: nn.Module,
+        feed_forward: nn.Module,
+        second_norm: nn.Module,
+    ) -> None:
+        super().__init__()
+        self.attention, self.project, self.first_norm = attention, project, first_norm
+        self.feed_forward, self.second_norm = feed_forward, second_norm
+
+    def forward(self, hidden: Tensor, packing: Packing, first_only: bool = False) -> Tensor:
+        context = self.attention(hidden, packing, first_only)
+        if first_only:
+            context, hidden = context[:, 0], packing.first(hidden)
+        else:
+            context = packing.pack(context)
+        hidden = self.first_norm(self.project(context) + hidden)
+        hidden = self.second_norm(self.feed_forward(hidden) + hidden)
+        return hidden
+
+
+class Encoder(nn.Module):
+    """The embeddings and layers of a transformers base model that `supports` accepts."""
+
+    def __init__(self, base: Any) -> None:
+        super().__init__()
+        self.embeddings = base.embeddings
+        self.layers = nn.ModuleList(_layers(base))
+
+    @staticmethod
+    def supports(config: Any) -> bool:
+        known = config.model_type in BERTS | DEBERTAS | {"distilbert"}
+        return known and not getattr(config, "is_decoder", False) and not getattr(config, "conv_kernel_size", 0)
+
+    def first_token(self, input_ids: Tensor, packing: Packing) -> Tensor:
+        """The last layer's state of each window's first token."""
+        hidden: Tensor = packing.pack(self.embeddings(input_ids))
+        for depth, layer in enumerate(self.layers, 1):
+            hidden = layer(hidden, packing, first_only=depth == len(self.layers))
+        return hidden
+
+
+def _layers(base: Any) -> Sequence[Layer]:
+    if base.config.model_type == "distilbert":
+        return [_distilbert_layer(block) for block in base.transformer.layer]
+    return [_bert_layer(block, base) for block in base.encoder.layer]
+
+
+def _distilbert_layer(block: Any) -> Layer:
+    own = block.attention
+    attention = SelfAttention(own.q_lin, own.k_lin, own.v_lin, own.n_heads)
+    feed_forward = nn.Sequential(block.ffn.lin1, block.ffn.activation, block.ffn.lin2)
+    return Layer(attention, own.out_lin, block.sa_layer_norm, feed_forward, block.output_layer_norm)
+
+
+def _bert_layer(block: Any, base: Any) -> Layer:
+    own, after = block.attention.self, block.attention.output
+    attention: nn.Module
+    if base.config.model_type in DEBERTAS:
+        attention = DisentangledAttention(own, base.encoder)
+    else:
+        attention = SelfAttention(own.query, own.key, own.value, own.num_attention_heads)
+    feed_forward = nn.Sequential(block.intermediate, block.output.dense)
+    return Layer(attention, after.dense, after.LayerNorm, feed_forward, block.output.LayerNorm)

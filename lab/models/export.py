@@ -1,0 +1,46 @@
+"""From a torch module to an ONNX graph whose bytes depend on the model alone."""
+
+import inspect
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from labcore.engine.errors import Unavailable
+
+GRAPH = "score.onnx"
+
+
+def export(module: nn.Module, folder: Path) -> None:
+    """Write the graph and its weights. The module's parameters name the graph's inputs."""
+    names = list(inspect.signature(module.forward).parameters)
+    ids = torch.arange(3 * 8).view(3, 8) % 7 + 5
+    example = {"input_ids": ids, "attention_mask": (torch.arange(8) < torch.tensor([[8], [5], [7]])).long()}
+    any_size = torch.export.Dim.DYNAMIC
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                module,
+                tuple(example[name] for name in names),
+                input_names=names,
+                output_names=["logits"],
+                dynamic_shapes=tuple({0: any_size, 1: any_size} for _ in names),
+                opset_version=23,  # the first with an Attention operator
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        reason = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise Unavailable(f"torch cannot export this architecture to ONNX: {reason}") from None
+    assert program is not None
+    # The exporter notes source paths and its own version, which would change the digest.
+    model = program.model
+    model.producer_version = None
+    for part in (model, model.graph, *model.graph.inputs, *model.graph.initializers.values()):
+        part.metadata_props.clear()
+    for node in model.graph.all_nodes():
+        for part in (node, *node.outputs):
+            part.metadata_props.clear()
+    program.save(folder / GRAPH, external_data=True)

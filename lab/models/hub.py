@@ -1,0 +1,38 @@
+"""Finding a model's files, in a folder or on the hub."""
+
+from pathlib import Path
+
+from labcore.engine.bundle import Origin
+from labcore.engine.errors import BadInput, Unavailable
+
+_DESCRIPTION = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+_PICKLED_WEIGHTS = ["pytorch_model*.bin"]
+
+
+def locate(source: str, revision: str | None) -> tuple[Path, Origin]:
+    """A folder with the model, and its origin. A hub model is pinned to the commit that was fetched."""
+    folder = Path(source).expanduser()
+    if folder.is_dir():
+        if revision:
+            raise BadInput(f"{source} is a folder, and --revision is for hub models")
+        return folder, Origin(model=folder.resolve().name)
+    if source.startswith(("/", ".", "~")) or folder.exists():
+        raise BadInput(f"{source} is not a folder. Name the folder that holds the model's config.json.")
+    folder = _download(source, revision, _DESCRIPTION)
+    if not any(folder.glob("*.safetensors")):
+        _download(source, folder.name, _PICKLED_WEIGHTS)
+    return folder, Origin(model=source, revision=folder.name)
+
+
+def _download(repository: str, revision: str | None, patterns: list[str]) -> Path:
+    from huggingface_hub import errors, snapshot_download
+
+    try:
+        return Path(snapshot_download(repository, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]))
+    except errors.HFValidationError:
+        raise BadInput(f"{repository} is neither a folder, a stored model nor a hub name") from None
+    except Exception as error:  # the hub's client raises its own errors, its HTTP library's and the disk's
+        raise Unavailable(
+            f"could not fetch {repository} from the Hugging Face hub: {str(error).strip().splitlines()[0]}\n"
+            "Check the name, the revision and the network, or name a folder that holds the model."
+        ) from None

@@ -1,0 +1,51 @@
+"""The file of `--settings`: TOML that names only what differs from the defaults."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from lab.models.labels import ai_labels
+from lab.toml import read_toml
+from labcore.engine.errors import BadInput, problems
+from labcore.engine.settings import DetectorSettings, DetectorSpec, Signature
+
+
+@dataclass(frozen=True)
+class Overrides:
+    values: Mapping[str, Any] = field(default_factory=dict)
+    where: str = "the settings"
+
+    @classmethod
+    def read(cls, path: Path | None, ai_label: Sequence[str] = ()) -> Self:
+        values = read_toml(path) if path else {}
+        bands = values.get("bands")
+        if isinstance(bands, dict) and "threshold" in bands:
+            if bands.keys() & {"human_below", "ai_from"}:
+                raise BadInput(f"{path}: give either bands.threshold or the two edges, not both")
+            bands["human_below"] = bands["ai_from"] = bands.pop("threshold")
+        if ai_label:
+            values["ai_labels"] = list(ai_label)
+        return cls(values, f"the settings in {path}" if path else cls.where)
+
+    def apply(self, signature: Signature, defaults: Mapping[str, Any]) -> DetectorSpec:
+        merged = dict(defaults)
+        for key, value in self.values.items():
+            both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+            merged[key] = merged[key] | value if both_tables else value
+        given = merged.get("ai_labels", [])
+        given = given if isinstance(given, list | tuple) else [given]
+        try:
+            settings = DetectorSettings.model_validate(merged | {"ai_labels": signature.labels})
+            chosen = ai_labels(signature.labels, [str(label) for label in given])
+            return DetectorSpec(signature=signature, settings=settings.model_copy(update={"ai_labels": chosen}))
+        except ValidationError as error:
+            raise BadInput(f"{self.where} cannot be used\n{problems(error)}") from None
+
+
+def settings_toml(settings: DetectorSettings) -> str:
+    import tomlkit
+
+    return tomlkit.dumps(settings.model_dump(mode="json", exclude_none=True))

@@ -1,0 +1,135 @@
+"""Scoring texts and files.
+
+    scorer = Scorer(home, "starter")
+    [score] = scorer.score(["Some text."])
+    summary = score_file(scorer, "essays.csv", Path("scores.jsonl"))
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import tokenizers
+from pydantic import TypeAdapter
+
+from lab.files.options import ReadOptions
+from lab.files.output import Columns, check_destination, write_rows
+from lab.files.table import Text, open_table
+from lab.models.catalogue import find_model
+from lab.models.fast import EXACT, FastDetector, FastScore
+from lab.progress import Tracker, untracked
+from labcore.engine.bundle import Bundle
+from labcore.engine.detector import Detector, Failure, Score
+from labcore.engine.errors import BadInput
+from labcore.engine.hardware import cpu_family
+from labcore.engine.network import RUNTIME
+from labcore.engine.values import Value
+from labcore.store.bulk import Progress, Task, bulk_map, no_progress
+from labcore.store.home import Home
+
+Item = TypeVar("Item")
+
+SCORE_COLUMNS: Columns = {
+    "id": str,
+    "log_odds": float,
+    "probability": float,
+    "score": int,
+    "band": str,
+    "cautions": [str],
+    "windows": [{"start": int, "end": int, "tokens": int, "log_odds": float}],
+    "digest": str,
+    "error": str,
+}
+_CHARACTERS_PER_BATCH_TOKEN = 50  # a chunk gives each stream about a dozen batches
+
+
+class Scorer:
+    """A loaded detector with the score cache in front of it."""
+
+    def __init__(self, home: Home, detector: str | Bundle = "starter", *, fast: bool = False, cache: bool = True):
+        self.bundle = find_model(home, detector) if isinstance(detector, str) else detector
+        self.fast = FastDetector.load(home, self.bundle) if fast else None
+        self.exact = self.fast.exact if self.fast else Detector.load(self.bundle)
+        self._cache = home.cache if cache else None
+
+    def score(self, texts: Iterable[str]) -> list[Score | Failure]:
+        if isinstance(texts, str):
+            raise BadInput("score takes a list of texts, not one string")
+        return [answer for _, answer in self.stream(texts, lambda text: text)]
+
+    def stream(
+        self, items: Iterable[Item], text_of: Callable[[Item], str], progress: Progress = no_progress
+    ) -> Iterator[tuple[Item, Score | Failure]]:
+        """Each item with its answer, in order, holding few of them in memory."""
+        return bulk_map(self._task, items, text_of, self._cache, progress)
+
+    @cached_property
+    def _task(self) -> Task[Score | Failure]:
+        scope = f"{self.bundle.digest} {RUNTIME} tokenizers {tokenizers.__version__} {cpu_family()}"
+        network = (self.fast and self.fast.rough or self.exact).network
+        chunk = network.streams * network.batch_tokens * _CHARACTERS_PER_BATCH_TOKEN
+        if self.fast:
+            return Task(self.fast.score, f"{scope} fast {self.fast.route}", TypeAdapter(FastScore | Failure), chunk)
+        return Task(self.exact.score, scope, TypeAdapter(Score | Failure), chunk)
+
+
+class FastSummary(Value):
+    route: str
+    error: float
+    margin: float
+    rescored: int
+
+
+class ScoreSummary(Value):
+    out: Path
+    digest: str
+    rows: int
+    bands: dict[str, int]
+    cautions: dict[str, int]
+    errors: int
+    first_error: str | None
+    fast: FastSummary | None
+
+
+def score_file(
+    scorer: Scorer, file: str | Path, out: str | Path, options: ReadOptions | None = None, track: Tracker = untracked
+) -> ScoreSummary:
+    """Write a row to `out` for each row of `file`. Run again after an interruption, it goes on where it was."""
+    out = Path(out)
+    check_destination(out, file)
+    bands: Counter[str] = Counter()
+    cautions: Counter[str] = Counter()
+    routes: Counter[str] = Counter()
+    first_error: str | None = None
+
+    def rows(answers: Iterable[tuple[Text, Score | Failure]]) -> Iterator[dict[str, Any]]:
+        nonlocal first_error
+        for text, answer in answers:
+            if isinstance(answer, Failure):
+                error = text.error or f"{text.row.where}: {answer.error}"
+                first_error = first_error or error
+                yield {"id": text.id, "digest": scorer.bundle.digest, "error": error}
+            else:
+                bands[answer.band] += 1
+                cautions.update(answer.cautions)
+                routes[getattr(answer, "route", EXACT)] += 1
+                yield {"id": text.id, **answer.model_dump()}
+
+    with open_table(file, options) as table, track("Scoring", table.size) as progress:
+        columns = {**SCORE_COLUMNS, "route": str} if scorer.fast else SCORE_COLUMNS
+        write_rows(out, columns, rows(scorer.stream(table.texts(), lambda text: text.text, progress)))
+    if not bands:
+        raise BadInput(f"no row of {table.name} could be scored\n  {first_error}")
+    fast = scorer.fast
+    return ScoreSummary(
+        out=out,
+        digest=scorer.bundle.digest,
+        rows=table.size,
+        bands=bands,
+        cautions=cautions,
+        errors=table.size - bands.total(),
+        first_error=first_error,
+        fast=fast and FastSummary(route=fast.route, error=fast.error, margin=fast.margin, rescored=routes[EXACT]),
+    )

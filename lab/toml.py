@@ -1,0 +1,18 @@
+"""Reading the TOML files that users write."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from labcore.engine.errors import BadInput
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not in UTF-8, which TOML requires. Save it again as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path} is not valid TOML: {error}") from None

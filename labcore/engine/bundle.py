@@ -1,0 +1,135 @@
+"""A bundle: an immutable folder with all that decides a model's answers, named by one digest.
+
+    bundle = Bundle.open(folder)   # reads bundle.json and checks it against its digest
+    bundle.verify()                # hashes the files
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import ValidationError
+
+from labcore.engine.errors import Unavailable, problems
+from labcore.engine.settings import DetectorSettings, DetectorSpec
+from labcore.engine.values import Value, hash_file, hash_json
+
+FORMAT = 1
+MANIFEST = "bundle.json"
+TOKENIZER = "tokenizer.json"
+SOURCE = "source"  # the transformers model, which production does without
+
+
+class Parts(Value):
+    """The digest's four parts, which tell in what way two detectors differ."""
+
+    weights: str
+    text: str
+    windows: str
+    calibration: str
+
+
+class Origin(Value):
+    """Where the weights came from. It changes no answer, so the digest leaves it out."""
+
+    model: str
+    revision: str | None = None
+    exported_with: Mapping[str, str] = {}
+
+
+class Manifest(Value):
+    format: Literal[1] = 1
+    kind: Literal["detector"] = "detector"
+    graphs: Mapping[str, str]
+    files: Mapping[str, str]
+    spec: DetectorSpec
+    origin: Origin
+    source_files: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Bundle:
+    path: Path
+    manifest: Manifest
+    parts: Parts
+    digest: str
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        file = path / MANIFEST
+        try:
+            stored = json.loads(file.read_bytes())
+            if stored["format"] > FORMAT:
+                raise Unavailable(f"{file} has format {stored['format']}, from a later paritylab. Upgrade to open it.")
+            recorded = stored.pop("digest")
+            manifest = Manifest.model_validate(stored)
+            parts = _parts(stored)
+        except FileNotFoundError:
+            raise Unavailable(f"{path} is not a bundle: it has no {MANIFEST}") from None
+        except ValidationError as error:
+            raise Unavailable(_changed(path, [f"{MANIFEST}: edited\n{problems(error)}"])) from None
+        except (ValueError, KeyError, TypeError):
+            raise Unavailable(_changed(path, [f"{MANIFEST}: damaged"])) from None
+        if hash_json(parts.model_dump()) != recorded:
+            raise Unavailable(_changed(path, [f"{MANIFEST}: edited"]))
+        return cls(path, manifest, parts, recorded)
+
+    @classmethod
+    def seal(cls, path: Path, manifest: Manifest) -> Self:
+        """Make a bundle of a folder that already holds the manifest's files."""
+        stored = manifest.model_dump(mode="json")
+        digest = hash_json(_parts(stored).model_dump())
+        (path / MANIFEST).write_text(json.dumps({"digest": digest, **stored}, indent=2) + "\n")
+        return cls.open(path)
+
+    @property
+    def spec(self) -> DetectorSpec:
+        return self.manifest.spec
+
+    @property
+    def settings(self) -> DetectorSettings:
+        return self.spec.settings
+
+    @property
+    def graph(self) -> Path:
+        return self.path / self.manifest.graphs["score"]
+
+    def verify(self) -> None:
+        _verify(self.path, self.manifest.files)
+
+    def verified_source(self) -> Path:
+        _verify(self.path / SOURCE, self.manifest.source_files)
+        return self.path / SOURCE
+
+
+def hash_folder(folder: Path) -> dict[str, str]:
+    return {file.name: hash_file(file) for file in sorted(folder.glob("*")) if file.is_file() and file.name != MANIFEST}
+
+
+def _parts(stored: Mapping[str, Any]) -> Parts:
+    # From the JSON as stored, so that a setting added in a later version leaves old digests alone.
+    files, settings = dict(stored["files"]), dict(stored["spec"]["settings"])
+    text = [files.pop(TOKENIZER), settings.pop("normalisation")]
+    windows = settings.pop("windows")
+    weights = [stored["kind"], stored["graphs"], files, stored["spec"]["signature"]]
+    return Parts(
+        weights=hash_json(weights), text=hash_json(text), windows=hash_json(windows), calibration=hash_json(settings)
+    )
+
+
+def _verify(folder: Path, recorded: Mapping[str, str]) -> None:
+    found = hash_folder(folder)
+    faults = [
+        f"{name}: {'missing' if name not in found else 'not part of it' if name not in recorded else 'changed'}"
+        for name in sorted({*recorded, *found})
+        if recorded.get(name) != found.get(name)
+    ]
+    if faults:
+        raise Unavailable(_changed(folder, faults))
+
+
+def _changed(path: Path, faults: list[str]) -> str:
+    listed = "".join(f"\n  {fault}" for fault in faults)
+    return f"the bundle in {path} changed after it was made{listed}\nRestore the files, or add the model again."

@@ -1,0 +1,1 @@
+"""What is kept, all of it under one home folder."""

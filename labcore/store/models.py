@@ -1,0 +1,54 @@
+"""Bundles, kept by digest and found by name."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from labcore.engine.bundle import Bundle
+from labcore.engine.errors import Unavailable
+from labcore.store.atomic import flush
+from labcore.store.names import Names, locked
+
+
+@dataclass(frozen=True)
+class Models:
+    path: Path
+
+    @property
+    def names(self) -> Names:
+        return Names(self.path / "names")
+
+    def find(self, name_or_digest: str) -> Bundle | None:
+        """The bundle with this name, or with a digest that starts with these 12 or more digits."""
+        digest = self.names.digest(name_or_digest)
+        if digest is None and re.fullmatch(r"[0-9a-f]{12,64}", name_or_digest):
+            digest = next((folder.name for folder in self.path.glob(f"{name_or_digest}*")), None)
+        if digest is None:
+            return None
+        bundle = Bundle.open(self.path / digest)
+        if bundle.digest != digest:
+            raise Unavailable(f"{bundle.path} now holds another bundle, {bundle.digest[:12]}. Add the model again.")
+        return bundle
+
+    def keep(self, draft: Bundle) -> Bundle:
+        """Move a new bundle in. If a copy is there already it stays, unless it is damaged."""
+        place = self.path / draft.digest
+        with locked(self.path / ".lock"):
+            if not _sound(place):
+                for file in draft.path.rglob("*"):
+                    if file.is_file():
+                        flush(file)
+                shutil.rmtree(place, ignore_errors=True)
+                draft.path.rename(place)
+        return Bundle.open(place)
+
+
+def _sound(place: Path) -> bool:
+    try:
+        bundle = Bundle.open(place)
+        bundle.verify()
+        bundle.verified_source()
+    except Unavailable:
+        return False
+    return bundle.digest == place.name

@@ -1,0 +1,1 @@
+"""The HTTP service. With `labcore.engine`, it is all that production runs."""

@@ -1,0 +1,45 @@
+"""Turns a request away before its body is read: a wrong key, or no room."""
+
+import hmac
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from serving.metrics import Metrics
+
+
+class Admission:
+    def __init__(self, app: ASGIApp, api_key: str | None, queue: int, metrics: Metrics) -> None:
+        self._app, self._api_key, self._queue, self._metrics = app, api_key, queue, metrics
+        self._in_flight = 0
+        metrics.in_flight.set_function(lambda: self._in_flight)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] in ("GET", "HEAD"):  # no GET carries text or does work
+            return await self._app(scope, receive, send)
+
+        async def counted(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                self._metrics.requests.labels(message["status"]).inc()
+            await send(message)
+
+        if refusal := self._refusal(Headers(scope=scope)):
+            return await refusal(scope, receive, counted)
+        self._in_flight += 1
+        try:
+            with self._metrics.seconds.time():
+                return await self._app(scope, receive, counted)
+        finally:
+            self._in_flight -= 1
+
+    def _refusal(self, headers: Headers) -> JSONResponse | None:
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+        offered = key.encode("latin-1") if scheme.lower() == "bearer" else b""
+        if self._api_key and not hmac.compare_digest(offered, self._api_key.encode()):
+            error = "send the API key as `Authorization: Bearer KEY`"
+            return JSONResponse({"error": error}, 401, {"WWW-Authenticate": "Bearer"})
+        if self._in_flight >= self._queue:
+            error = f"the queue is full ({self._queue} requests): try again shortly"
+            return JSONResponse({"error": error}, 429, {"Retry-After": "1"})
+        return None

@@ -1,0 +1,25 @@
+"""How the service is run. This module is light, so that commands can show its defaults at once."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+API_KEY_VARIABLE = "PARITYLAB_API_KEY"
+
+
+@dataclass(frozen=True)
+class Options:
+    host: str = "127.0.0.1"
+    port: int = 8080
+    queue: int = 64
+    threads_per_batch: int = 1
+    score_log: Path | None = None
+    api_key: str | None = field(default=None, repr=False)
+
+
+HELP = {
+    "host": "Address to listen on.",
+    "port": "Port to listen on; 0 takes a free one.",
+    "queue": "Requests that may wait or run at once. More get 429.",
+    "threads_per_batch": "Cores that share a batch. More answer a lone request sooner, and serve fewer in all.",
+    "score_log": "Append each text and its score to this file, for `lab parity`.",
+}
