@@ -1,1 +1,3 @@
 """The `lab` command, and the functions behind it."""
+
+import labcore.engine  # noqa: F401  # switches ONNX Runtime's telemetry off, so it must come first

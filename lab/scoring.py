@@ -1,8 +1,8 @@
 """Scoring texts and files.
 
-    scorer = Scorer(home, "starter")
-    [score] = scorer.score(["Some text."])
-    summary = score_file(scorer, "essays.csv", Path("scores.jsonl"))
+scorer = Scorer(home, "starter")
+[score] = scorer.score(["Some text."])
+summary = score_file(home, "essays.csv", "scores.jsonl")
 """
 
 from collections import Counter
@@ -68,7 +68,7 @@ class Scorer:
     @cached_property
     def _task(self) -> Task[Score | Failure]:
         scope = f"{self.bundle.digest} {RUNTIME} tokenizers {tokenizers.__version__} {cpu_family()}"
-        network = (self.fast and self.fast.rough or self.exact).network
+        network = ((self.fast and self.fast.rough) or self.exact).network
         chunk = network.streams * network.batch_tokens * _CHARACTERS_PER_BATCH_TOKEN
         if self.fast:
             return Task(self.fast.score, f"{scope} fast {self.fast.route}", TypeAdapter(FastScore | Failure), chunk)
@@ -94,7 +94,15 @@ class ScoreSummary(Value):
 
 
 def score_file(
-    scorer: Scorer, file: str | Path, out: str | Path, options: ReadOptions | None = None, track: Tracker = untracked
+    home: Home,
+    file: str | Path,
+    out: str | Path,
+    detector: str = "starter",
+    *,
+    fast: bool = False,
+    cache: bool = True,
+    read: ReadOptions | None = None,
+    track: Tracker = untracked,
 ) -> ScoreSummary:
     """Write a row to `out` for each row of `file`. Run again after an interruption, it goes on where it was."""
     out = Path(out)
@@ -117,12 +125,15 @@ def score_file(
                 routes[getattr(answer, "route", EXACT)] += 1
                 yield {"id": text.id, **answer.model_dump()}
 
-    with open_table(file, options) as table, track("Scoring", table.size) as progress:
-        columns = {**SCORE_COLUMNS, "route": str} if scorer.fast else SCORE_COLUMNS
-        write_rows(out, columns, rows(scorer.stream(table.texts(), lambda text: text.text, progress)))
+    with open_table(file, read) as table:
+        texts = table.texts()
+        scorer = Scorer(home, detector, fast=fast, cache=cache)
+        with track("Scoring", table.size) as progress:
+            columns = {**SCORE_COLUMNS, "route": str} if fast else SCORE_COLUMNS
+            write_rows(out, columns, rows(scorer.stream(texts, lambda text: text.text, progress)))
     if not bands:
         raise BadInput(f"no row of {table.name} could be scored\n  {first_error}")
-    fast = scorer.fast
+    quick = scorer.fast
     return ScoreSummary(
         out=out,
         digest=scorer.bundle.digest,
@@ -131,5 +142,5 @@ def score_file(
         cautions=cautions,
         errors=table.size - bands.total(),
         first_error=first_error,
-        fast=fast and FastSummary(route=fast.route, error=fast.error, margin=fast.margin, rescored=routes[EXACT]),
+        fast=quick and FastSummary(route=quick.route, error=quick.error, margin=quick.margin, rescored=routes[EXACT]),
     )

@@ -19,7 +19,7 @@ from labcore.engine.windows import MAX_TEXT_BYTES, check_text
 from serving.admission import Admission
 from serving.metrics import Metrics
 from serving.scanner import Scanner
-from serving.schema import MAX_REQUEST_BYTES, FailedScan, Health, Scan, ScanRequest, Scans
+from serving.schema import MAX_REQUEST_BYTES, FailedScan, Health, Scan, ScanRequest, Scans, Served
 from serving.score_log import ScoreLog
 
 T = TypeVar("T")
@@ -54,7 +54,7 @@ def create_app(
         docs_url=None,  # both pages would load scripts from a CDN
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        exception_handlers={kind: _explain for kind in (LabError, RequestValidationError, HTTPException)},
+        exception_handlers=dict.fromkeys((LabError, RequestValidationError, HTTPException), _explain),
     )
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST_BYTES)
     app.add_middleware(Admission, api_key=api_key, queue=queue, metrics=metrics)
@@ -62,7 +62,7 @@ def create_app(
     @app.post("/v1/scan", responses=_REFUSALS)
     async def scan(body: ScanRequest, request: Request) -> Scan | Scans:
         """Score one text, or several. Among several, a text that cannot be scored keeps its place with an error."""
-        name = uuid.uuid4().hex if body.id is None else body.id
+        name = uuid.uuid4().hex[:16] if body.id is None else body.id
         if body.texts is not None:
             ids = [f"{name}/{index}" for index in range(len(body.texts))]
             return Scans(results=await _while_connected(request, scanner.scan(body.texts, ids)))
@@ -72,6 +72,11 @@ def create_app(
         if isinstance(result, FailedScan):
             raise BadInput(result.error)
         return result
+
+    @app.get("/v1/detector")
+    async def served() -> Served:
+        """The detector's labels and settings."""
+        return Served(provenance=provenance, spec=detector.spec)
 
     @app.get("/healthz")
     async def healthz() -> Health:

@@ -2,9 +2,10 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, StrictInt, StrictStr, model_validator
+from pydantic import ConfigDict, Field, StrictInt, StrictStr, model_validator
 
 from labcore.engine.detector import Failure, Provenance, Score
+from labcore.engine.settings import DetectorSpec
 from labcore.engine.values import Value
 
 MAX_REQUEST_BYTES = 16_000_000
@@ -13,6 +14,8 @@ MAX_TEXTS = 1_000
 
 class ScanRequest(Value):
     """Give either `text` or `texts`."""
+
+    model_config = ConfigDict(defer_build=False)  # FastAPI's parameters must be built beforehand
 
     text: str | None = None
     texts: list[str] | None = Field(default=None, min_length=1, max_length=MAX_TEXTS)
@@ -39,6 +42,11 @@ class FailedScan(Failure):
 
 class Scans(Value):
     results: list[Scan | FailedScan]
+
+
+class Served(Value):
+    provenance: Provenance
+    spec: DetectorSpec
 
 
 class Health(Provenance):

@@ -69,7 +69,7 @@ def _read(text: str, day_first: bool | None) -> datetime:
     orders = [False] if _YEAR_FIRST.match(text) else [True, False] if day_first is None else [day_first]
     # A part that is left out takes the default's value, which shows as a difference between the two.
     defaults = datetime(2000, 1, 1), datetime(2001, 3, 2)  # noqa: DTZ001
-    readings = [{parser.parse(text, default, dayfirst=order) for default in defaults} for order in orders]
+    readings = [{parser.parse(text, default=default, dayfirst=order) for default in defaults} for order in orders]
     if len(readings[0]) > 1:
         raise ValueError(text)
     if readings[0] != readings[-1]:

@@ -83,5 +83,5 @@ def _lines(source: Source, dialect: _Dialect, strict_after: int | None = None) -
                 if strict_after is not None and number > strict_after:
                     raise BadInput(
                         f"{source.name}, line {number}: {error}\n"
-                        'A cell that starts with a quote must end with one, and a quote inside it is written twice ("").'
+                        'A cell that starts with a quote must end with one, and a quote inside is written twice ("").'
                     ) from None

@@ -1,8 +1,8 @@
 """The one reader. A table streams, so its length does not matter to memory.
 
-    with open_table("essays.csv") as table:
-        for text in table.texts():
-            ...
+with open_table("essays.csv") as table:
+    for text in table.texts():
+        ...
 """
 
 import codecs
@@ -174,8 +174,8 @@ def _reader(source: Source, options: ReadOptions) -> Rows:
 def _format(source: Source) -> Format:
     with source.path.open("rb") as file:
         magic = file.read(4)
-    for start, kind in _UNREADABLE.items():
-        if magic.startswith(start):
+    for signature, kind in _UNREADABLE.items():
+        if magic.startswith(signature):
             raise BadInput(f"{source.name} is {kind}. Save it as plain text, CSV, JSON Lines, Parquet or xlsx.")
     suffix = source.path.suffix.lower()
     if known := _MAGIC.get(magic) or _EXTENSIONS.get(suffix):

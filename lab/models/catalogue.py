@@ -1,7 +1,7 @@
 """Adding models to the store, and finding them by name.
 
-    bundle = add_model(home, "prod", "openai-community/roberta-base-openai-detector")
-    bundle = find_model(home, "prod")
+bundle = add_model(home, "prod", "openai-community/roberta-base-openai-detector")
+bundle = find_model(home, "prod")
 """
 
 import logging

@@ -8,7 +8,6 @@ head reads. `export.py` checks the result against transformers.
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
@@ -42,15 +41,12 @@ class SelfAttention(nn.Module):
         self.query, self.key, self.value, self.heads = query, key, value, heads
 
     def forward(self, hidden: Tensor, packing: Packing, first_only: bool) -> Tensor:
-        if first_only:
-            query = self.query(packing.first(hidden)).unsqueeze(1)
-        else:
-            query = packing.unpack(self.query(hidden))
+        query = self.query(packing.first(hidden)).unsqueeze(1) if first_only else packing.unpack(self.query(hidden))
         key, value = packing.unpack(self.key(hidden)), packing.unpack(self.value(hidden))
         # ONNX Runtime wants a row of the mask for every query.
         visible = packing.mask.bool()[:, None, None, :].expand(-1, 1, query.shape[1], -1)
-        heads = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in (query, key, value))
-        return scaled_dot_product_attention(*heads, attn_mask=visible).transpose(1, 2).flatten(2)
+        q, k, v = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in (query, key, value))
+        return scaled_dot_product_attention(q, k, v, attn_mask=visible).transpose(1, 2).flatten(2)
 
 
 class DisentangledAttention(nn.Module):
@@ -91,8 +87,8 @@ class Layer(nn.Module):
         else:
             context = packing.pack(context)
         hidden = self.first_norm(self.project(context) + hidden)
-        hidden = self.second_norm(self.feed_forward(hidden) + hidden)
-        return hidden
+        output: Tensor = self.second_norm(self.feed_forward(hidden) + hidden)
+        return output
 
 
 class Encoder(nn.Module):

@@ -4,6 +4,7 @@ import inspect
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -38,9 +39,9 @@ def export(module: nn.Module, folder: Path) -> None:
     # The exporter notes source paths and its own version, which would change the digest.
     model = program.model
     model.producer_version = None
-    for part in (model, model.graph, *model.graph.inputs, *model.graph.initializers.values()):
-        part.metadata_props.clear()
+    parts: list[Any] = [model, model.graph, *model.graph.inputs, *model.graph.initializers.values()]
     for node in model.graph.all_nodes():
-        for part in (node, *node.outputs):
-            part.metadata_props.clear()
+        parts += [node, *node.outputs]
+    for part in parts:
+        part.metadata_props.clear()
     program.save(folder / GRAPH, external_data=True)

@@ -1,7 +1,7 @@
 """The fast path: score roughly, then score exactly whatever could be in the wrong band.
 
-    fast = FastDetector.load(home, bundle)
-    scores = fast.score(texts)
+fast = FastDetector.load(home, bundle)
+scores = fast.score(texts)
 """
 
 import logging

@@ -77,7 +77,9 @@ def usual_window(config: Any, tokenizer: Any) -> int:
 
 def _positions(config: Any) -> int:
     count: int = max(0, getattr(config, "max_position_embeddings", 0))
-    numbered_after_padding = any(family in config.model_type for family in ("roberta", "camembert", "mpnet", "longformer"))
+    numbered_after_padding = any(
+        family in config.model_type for family in ("roberta", "camembert", "mpnet", "longformer")
+    )
     return count - (config.pad_token_id + 1 if numbered_after_padding else 0)
 
 

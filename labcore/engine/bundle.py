@@ -1,7 +1,7 @@
 """A bundle: an immutable folder with all that decides a model's answers, named by one digest.
 
-    bundle = Bundle.open(folder)   # reads bundle.json and checks it against its digest
-    bundle.verify()                # hashes the files
+bundle = Bundle.open(folder)   # reads bundle.json and checks it against its digest
+bundle.verify()                # hashes the files
 """
 
 import json

@@ -1,7 +1,7 @@
 """A detector: split a text into windows, run them, and conclude.
 
-    detector = Detector.load(Bundle.open(folder))
-    [score] = detector.score(["Some text."])
+detector = Detector.load(Bundle.open(folder))
+[score] = detector.score(["Some text."])
 """
 
 from collections.abc import Callable, Sequence

@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 Progress = Callable[[int], None]
 """Told how many more items are done."""
 
-CHUNK_ITEMS = 2_000
+CHUNK_ITEMS = 1_000
 
 
 class Codec(Protocol[Result]):

@@ -30,6 +30,13 @@ class Cache:
         with self._open() as db:
             db.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", rows)
 
+    def check(self) -> int:
+        """How many entries there are, if the file is sound."""
+        with self._open() as db:
+            if (verdict := db.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(verdict)
+            return int(db.execute("SELECT count(*) FROM results").fetchone()[0])
+
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         self.path.parent.mkdir(parents=True, exist_ok=True)

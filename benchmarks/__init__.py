@@ -1,0 +1,3 @@
+"""Timings beside the peers. Run them with nothing else running."""
+
+import labcore.engine  # noqa: F401  # switches ONNX Runtime's telemetry off, so it must come first

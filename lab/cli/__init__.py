@@ -1,0 +1,1 @@
+"""The `lab` command. Each command imports what it needs when it runs, so that `--help` answers at once."""

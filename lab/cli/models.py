@@ -1,0 +1,84 @@
+"""`lab models`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from lab.cli import common
+
+if TYPE_CHECKING:
+    from lab.models.listing import Listing, Model
+
+app = common.group("Add, install and inspect models.")
+
+
+@app.command()
+def add(
+    name: str,
+    source: Annotated[str, Option("--from", help="A hub name, a folder, or a stored model to give other settings.")],
+    revision: Annotated[str | None, Option(help="The hub commit. [default: the latest, which is then pinned]")] = None,
+    ai_label: Annotated[list[str] | None, Option(help="The label that means AI, by name or index.")] = None,
+    settings: Annotated[Path | None, Option(help="TOML: windows, normalisation, calibration, bands.")] = None,
+    replace: common.Replace = False,
+    as_json: common.Json = False,
+) -> None:
+    """Turn a Hugging Face sequence classifier into a bundle."""
+    with common.session(as_json) as session:
+        from lab.models.catalogue import add_model
+        from lab.models.listing import Model
+
+        bundle = add_model(
+            session.home, name, source, revision=revision, ai_label=ai_label or (), settings=settings, replace=replace
+        )
+        session.show(Model.of(name, bundle), render_model)
+
+
+@app.command()
+def install(
+    names: Annotated[list[str] | None, Argument(help="[default: all of them]")] = None, as_json: common.Json = False
+) -> None:
+    """Download and build the built-in models."""
+    with common.session(as_json) as session:
+        from lab.models import catalogue
+        from lab.models.listing import Listing, Model
+
+        models = [Model.of(name, catalogue.install(session.home, name)) for name in names or catalogue.BUILT_IN]
+        session.show(Listing(models=models), _render_listing)
+
+
+@app.command("list")
+def list_(as_json: common.Json = False) -> None:
+    """List the stored models."""
+    with common.session(as_json) as session:
+        from lab.models.listing import list_models
+
+        session.show(list_models(session.home), _render_listing)
+
+
+@app.command()
+def show(name: str, as_json: common.Json = False) -> None:
+    """Verify a model, and print its settings as a settings file."""
+    with common.session(as_json) as session:
+        from lab.models.catalogue import find_model
+        from lab.models.listing import Model
+
+        bundle = find_model(session.home, name)
+        bundle.verify()
+        session.show(Model.of(name, bundle), render_model)
+
+
+def render_model(model: "Model") -> str:
+    from lab.models.settings_file import settings_toml
+
+    origin = "@".join(filter(None, [model.origin.model, model.origin.revision]))
+    facts = {"name": model.name, "digest": model.digest, "path": model.path, "from": origin}
+    facts["labels"] = ", ".join(model.signature.labels)
+    comments = [f"# {key:7}{common.printable(str(value))}" for key, value in facts.items()]
+    return "\n".join([*comments, "", settings_toml(model.settings).rstrip()])
+
+
+def _render_listing(listing: "Listing") -> str:
+    rows = [[model.name, model.digest[:12], model.origin.model] for model in listing.models]
+    rows += [[name, "-", "built in; installed on first use"] for name in listing.not_installed]
+    return common.table([["name", "digest", "from"], *rows], left=3)

@@ -1,0 +1,60 @@
+"""`lab score`"""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from lab.cli import common
+from lab.files.options import ReadOptions
+
+if TYPE_CHECKING:
+    from lab.scoring import ScoreSummary
+
+
+def score(
+    file: common.FileArgument,
+    out: common.OutPath,
+    detector: common.DetectorName = None,
+    fast: Annotated[
+        bool, Option("--fast", help="Use lower precision, and rescore exactly near a band's edge.")
+    ] = False,
+    no_cache: common.NoCache = False,
+    text_column: common.TextColumn = None,
+    id_column: common.IdColumn = None,
+    file_format: common.FileFormat = None,
+    encoding: common.Encoding = None,
+    sheet: common.Sheet = None,
+    as_json: common.Json = False,
+) -> None:
+    """Score every text in a file. Run it again to resume."""
+    with common.session(as_json) as session:
+        from lab.scoring import score_file
+
+        summary = score_file(
+            session.home,
+            file,
+            out,
+            detector or session.default_detector,
+            fast=fast,
+            cache=not no_cache,
+            read=ReadOptions(text_column, id_column, file_format, encoding, sheet),
+            track=common.track,
+        )
+        if summary.errors:
+            print(f"warning: {summary.errors:,} not scored; the first is {summary.first_error}", file=sys.stderr)
+        session.show(summary, _render)
+
+
+def _render(summary: "ScoreSummary") -> str:
+    bands = ", ".join(f"{summary.bands.get(band, 0):,} {band}" for band in ("human", "mixed", "ai"))
+    lines = [
+        f"Scored {summary.rows - summary.errors:,} of {summary.rows:,} with {summary.digest[:12]}: {bands}.",
+        *(f"Marked {caution}: {count:,}." for caution, count in summary.cautions.items()),
+    ]
+    if (fast := summary.fast) and fast.route != "exact":
+        lines.append(
+            f"Fast path ({fast.route}), largest measured error {fast.error:.2g} in log-odds: "
+            f"{fast.rescored:,} within {fast.margin:.2g} of a band's edge were rescored exactly."
+        )
+    return "\n".join([*lines, f"Wrote {summary.out}"])

@@ -1,0 +1,78 @@
+"""The main job from end to end: serve, replay the log, then catch a copy that is set up wrongly."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+from lab import samples
+from lab.local_service import local_service
+from lab.models.catalogue import find_model, with_settings
+from lab.models.settings_file import Overrides
+from lab.parity.remote import Service
+from lab.parity.replay import replay
+from lab.parity.report import ParityReport
+from labcore.engine.bundle import Bundle
+from labcore.engine.detector import Score
+from labcore.engine.values import Value
+from labcore.store.home import Home
+
+_CLIENTS = 8
+_COPY = "demo-copy"
+
+
+class Sent(Value):
+    """How many texts of each kind the service put in each band."""
+
+    bands: dict[str, dict[str, int]]
+
+
+class Demo(Value):
+    passed: bool
+    log: Path
+    sent: Sent
+    parity: ParityReport
+    misconfigured: ParityReport
+    corrected: ParityReport | None
+
+
+def run_demo(home: Home, tell: Callable[[str | Sent | ParityReport], None]) -> Demo:
+    production = find_model(home, "starter")
+    log = home.path / "demo" / "scores.jsonl"
+    log.unlink(missing_ok=True)
+
+    tell(f"1. Production: the service answers {_CLIENTS} clients, and keeps a score log in {log}")
+    tell(sent := _send_samples(production, log))
+
+    tell("2. The lab replays that log with its own copy of the model")
+    tell(parity := replay(home, log, "starter"))
+
+    tell("3. Now the lab's copy is set up wrongly on purpose: it lower-cases the text")
+    steps = [*production.settings.normalisation.steps, "lowercase"]
+    copy = with_settings(home, production, Overrides({"normalisation": {"steps": steps}}))
+    home.models.names.point(_COPY, copy.digest, replace=True)
+    tell(misconfigured := replay(home, log, _COPY))
+
+    corrected = None
+    if misconfigured.fix:
+        tell("4. The same copy, with the settings that the lab wrote")
+        fixed = with_settings(home, copy, Overrides.read(misconfigured.fix.settings))
+        tell(corrected := replay(home, log, fixed.digest))
+    passed = parity.passed and not misconfigured.passed and corrected is not None and corrected.passed
+    return Demo(passed=passed, log=log, sent=sent, parity=parity, misconfigured=misconfigured, corrected=corrected)
+
+
+def _send_samples(production: Bundle, log: Path) -> Sent:
+    ai, human = samples.model_written(), samples.human_written(12)
+    kinds = {"model-written": [*ai, "\n\n".join(ai)], "Python's documentation": [*human, "\n\n".join(human)]}
+    bands: dict[str, dict[str, int]] = {}
+    with (
+        local_service(production, "--score-log", str(log)) as running,
+        closing(Service(running.url)) as service,
+        ThreadPoolExecutor(_CLIENTS) as clients,
+    ):
+        for kind, texts in kinds.items():
+            answers = clients.map(lambda text: service.score([text])[0], texts)
+            given = [answer.band for answer in answers if isinstance(answer, Score)]
+            bands[kind] = {band: given.count(band) for band in ("human", "mixed", "ai")}
+    return Sent(bands=bands)
