@@ -4,13 +4,16 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from lab.files.grid import Header, Line, find_header, rows_under
 from lab.files.rows import MAX_ROW_CHARACTERS, Rows, Source
 from labcore.engine.errors import BadInput
 
 _NO_SEPARATOR = "\x1f"
-_QUOTED = re.compile(r' *"(?:[^"]|"")*+"')
+_CELL = r'(?:"(?:[^"]++|"")*+"|[^"\t\r\n]*+)'
+_WELL_QUOTED = re.compile(rf"{_CELL}(?:\t{_CELL})*")
+_MOST_LINES_IN_A_ROW = 100_000
 
 
 @dataclass(frozen=True)
@@ -54,13 +57,17 @@ def _layout(source: Source) -> tuple[Header, _Dialect] | None:
 
 def _has_bare_quotes(source: Source, header: Header) -> bool:
     """Spreadsheets quote a TSV's cells. Scripts often just join them with tabs, and then a quote is text."""
-    bare = False
-    for number, cells in _lines(source, _Dialect("\t", quoted=False)):
-        if number > header.line and cells:
-            if len(cells) != len(header.names) and any(cell.startswith('"') for cell in cells):
-                return False
-            bare = bare or any('"' in cell and not _QUOTED.fullmatch(cell) for cell in cells)
-    return bare
+    row: list[str] = []
+    open_quote = False
+    with source.open() as file:
+        for line in islice(file, header.line, None):
+            row.append(line)
+            open_quote ^= line.count('"') % 2 == 1
+            if not open_quote or len(row) > _MOST_LINES_IN_A_ROW:
+                if not _WELL_QUOTED.fullmatch("".join(row).rstrip("\r\n")):
+                    return True
+                row = []
+    return bool(row)
 
 
 def _lines(source: Source, dialect: _Dialect, strict_after: int | None = None) -> Iterator[Line]:

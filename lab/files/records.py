@@ -1,10 +1,10 @@
 """JSON Lines, JSON and Parquet: formats whose rows name their own values."""
 
-import codecs
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from lab.files.rows import MAX_ROW_CHARACTERS, Row, Rows, Source, cells_of, column_key
@@ -87,7 +87,7 @@ def _streamed(source: Source) -> Iterator[tuple[Any, Any]]:
     import ijson
 
     try:
-        with source.path.open("rb") as file:
-            yield ijson, codecs.EncodedFile(file, "utf-8", source.codec)
+        with source.open() as file:
+            yield ijson, SimpleNamespace(read=lambda size: file.read(size).encode())  # ijson reads UTF-8 alone
     except ijson.JSONError as error:
         raise BadInput(f"{source.name} is not valid JSON: {str(error).strip()}") from None

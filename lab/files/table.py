@@ -120,7 +120,8 @@ def open_table(
     """Open a file, a folder of text files, or `-` for standard input. A header is a row with one of the landmarks."""
     options = options or ReadOptions()
     name = "standard input" if str(file) == "-" else str(file)
-    known = frozenset(map(column_key, [options.text_column] if options.text_column else landmarks))
+    named = options.text_column and not options.text_column.isdigit()
+    known = frozenset(map(column_key, [str(options.text_column)] if named else landmarks))
     with ExitStack() as stack:
         try:
             source = Source(_rereadable(file, stack), name, known, _codec(options.encoding))

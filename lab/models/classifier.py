@@ -33,6 +33,8 @@ class PlainClassifier(nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
+        if model.config.pad_token_id is None:
+            model.config.pad_token_id = -1  # a decoder refuses a batch without one, and no token has this id
 
     def forward(self, input_ids: Tensor) -> Tensor:
         logits: Tensor = self.model(input_ids=input_ids).logits

@@ -1,6 +1,7 @@
 """Does a log differ in the way that cheaper arithmetic makes this very model differ?"""
 
 import logging
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -58,7 +59,9 @@ def _with_tanh_gelu(module: nn.Module) -> nn.Module:
 
 
 def _in_int8(bundle: Bundle, folder: Path) -> Network:
-    model = onnx.load(bundle.graph)
+    for name in bundle.manifest.files:  # onnx refuses hard links, by which bundles share their weights
+        shutil.copyfile(bundle.path / name, folder / name)
+    model = onnx.load(folder / bundle.graph.name)
     del model.graph.value_info[:]  # the quantiser transposes weights, and leaves their recorded shapes
     logging.disable(logging.WARNING)
     try:

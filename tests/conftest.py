@@ -1,0 +1,114 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from typer.testing import CliRunner
+
+from lab import samples
+from lab.cli.main import app
+from lab.models.catalogue import add_model
+from labcore.engine.detector import Detector
+from labcore.store.home import Home
+from tests import tiny
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+LAB = str(Path(sys.executable).with_name("lab"))
+
+
+@pytest.fixture(scope="session")
+def home(tmp_path_factory):
+    return Home(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(autouse=True)
+def isolated(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("LAB_HOME", str(home.path))
+    monkeypatch.delenv("PARITYLAB_API_KEY", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    return tiny.save_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def bundle(home, folder):
+    return add_model(home, "tiny", folder)
+
+
+@pytest.fixture(scope="session")
+def detector(bundle):
+    return Detector.load(bundle)
+
+
+@pytest.fixture(scope="session")
+def production(folder):
+    return tiny.Production(folder)
+
+
+@pytest.fixture
+def variant(home, bundle, tmp_path):
+    """The tiny model with other settings, stored as `variant`."""
+
+    def make(toml):
+        (tmp_path / "variant.toml").write_text(toml)
+        return add_model(home, "variant", "tiny", settings=tmp_path / "variant.toml", replace=True)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def short():
+    """Texts that fit one of the tiny model's windows."""
+    return [" ".join(text.split()[: 4 + index % 12]) for index, text in enumerate(tiny.corpus())]
+
+
+@pytest.fixture(scope="session")
+def long():
+    return samples.model_written()
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def lab():
+    """Runs the command in this process."""
+
+    def run(*arguments, stdin=None):
+        result = CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+        return Result(result.exit_code, result.stdout, result.stderr)
+
+    return run
+
+
+def run_lab(*arguments, **env):
+    """Runs the installed command. A variable given as None is unset."""
+    variables = {name: str(value) for name, value in (os.environ | env).items() if value is not None}
+    done = subprocess.run([LAB, *map(str, arguments)], capture_output=True, text=True, env=variables)
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def write_jsonl(path, rows):
+    Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def read_jsonl(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]

@@ -1,0 +1,52 @@
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+
+from lab.files.cells import as_rounded, parse_score, parse_time
+from labcore.engine.errors import BadInput
+
+
+@pytest.mark.parametrize("written", [0.125, "0.125", "0,125", " 1.25E-1 ", "12,5 %", "０.１２５"])
+def test_a_score_reads_however_it_is_spelt(written):
+    assert parse_score(written) == Decimal("0.125")
+
+
+@pytest.mark.parametrize("written", ["high", float("nan"), "inf", "1,234.5", True])
+def test_what_is_not_a_score_is_refused(written):
+    with pytest.raises(BadInput):
+        parse_score(written)
+
+
+@pytest.mark.parametrize(
+    ("value", "meant"), [(0.12300000339746475, "0.123"), (1 - 0.9998, "0.0002"), (0.123 * 100, "12.3"), (87.0, "87")]
+)
+def test_binary_noise_does_not_pass_for_precision(value, meant):
+    assert str(as_rounded(parse_score(value))) == meant
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2026-03-25",
+        "2026-03-25T05:30:00+05:30",
+        "2026/03/25",
+        "25.03.2026",
+        "3/25/2026",
+        "25 March 2026",
+        "20260325",
+        1774396800,
+        1774396800000,
+        46106,
+    ],
+)
+def test_a_date_reads_however_it_is_spelt(written):
+    assert parse_time(written) == datetime(2026, 3, 25, tzinfo=UTC)
+
+
+def test_an_ambiguous_or_partial_date_is_not_guessed():
+    with pytest.raises(BadInput, match="day or the month"):
+        parse_time("01/02/2026")
+    with pytest.raises(BadInput, match="not a date"):
+        parse_time("March 2026")
+    assert parse_time("01/02/2026", day_first=True).month == 2

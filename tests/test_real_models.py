@@ -1,0 +1,42 @@
+"""The few tests that download full-size models."""
+
+import pytest
+import transformers
+
+from lab import samples
+from lab.models.catalogue import find_model
+from lab.models.fast import FastDetector
+from labcore.engine.detector import Detector
+from tests.conftest import write_jsonl
+
+pytestmark = pytest.mark.real
+
+
+@pytest.fixture(scope="module")
+def roberta(home):
+    return find_model(home, "roberta-openai")
+
+
+def test_the_pipelines_log_of_roberta_openai_replays(lab, roberta):
+    texts = samples.varied()[:-2:2]
+    origin = roberta.manifest.origin
+    answers = transformers.pipeline("text-classification", origin.model, revision=origin.revision, device="cpu")(texts)
+    write_jsonl("log.jsonl", [{"text": text, **answer} for text, answer in zip(texts, answers, strict=True)])
+    report = lab("parity", "log.jsonl", "--detector", "roberta-openai", "--json").json
+    assert (report["passed"], report["matched"], roberta.settings.ai_labels) == (True, len(texts), ("Fake",))
+
+
+def test_full_size_bits_do_not_depend_on_the_batch_and_fast_keeps_the_bands(home, roberta):
+    texts = [text[: 25 * n] for n, text in enumerate(samples.human_written(24), 1)]
+    detector = Detector.load(roberta)
+    exact = detector.score(texts)
+    assert exact == [detector.score([text])[0] for text in texts]
+    assert [score.band for score in FastDetector.load(home, roberta).score(texts)] == [score.band for score in exact]
+
+
+def test_the_demo_shows_parity_then_catches_and_mends_a_copy(lab):
+    result = lab("demo", "--json")
+    demo = result.json
+    assert result.code == 0
+    assert demo["parity"]["bit_identical"] == demo["parity"]["records"] > 20
+    assert (demo["misconfigured"]["cause"], demo["corrected"]["passed"]) == ("normalisation", True)
