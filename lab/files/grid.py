@@ -1,7 +1,7 @@
 """From the cells of a CSV file or a sheet to rows: finding the header under a title, or doing without one."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -33,13 +33,14 @@ def find_header(lines: Iterable[Line], landmarks: frozenset[str]) -> Header | No
     headers = [_as_header(line, landmarks) for line in top]
     if not headers or max(headers).known:
         return max(headers, default=None)
-    widest = max(headers, key=lambda header: header.filled)
-    if not any(map(is_prose, widest.names)):
-        return widest
-    # A sentence names no column, so the file has no header.
-    width = len(widest.names)
-    even = all(len(cells) == width for _, cells in top)
-    return Header(0, width if even else 0, 0, ("",) * width)
+    fullest = max(header.filled for header in headers)
+    first = next(header for header in headers if 2 * header.filled > fullest)  # past any title
+    width = len(first.names)
+    # With the wrong separator, rows come out in all widths.
+    even = sum(len(cells) == width for _, cells in top) > 0.8 * len(top)
+    if any(map(is_prose, first.names)):  # a sentence names no column, so the file has no header
+        return Header(0, width * even, 0, ("",) * width)
+    return replace(first, filled=width * even)
 
 
 def rows_under(header: Header, lines: Iterable[Line], unit: str) -> Iterator[Row]:

@@ -13,3 +13,11 @@ class ReadOptions:
     format: Format | None = None
     encoding: str | None = None
     sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    label_column: str | None = None
+    group_column: str | None = None
+    ai_value: str = "ai"
+    human_value: str = "human"

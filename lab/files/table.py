@@ -75,13 +75,24 @@ class Table:
         listed = ", ".join(key[:40] for key in list(self.columns)[:30])
         return BadInput(f"{self.name} has no {what} column. Its columns are: {listed}\nName it with {option}.")
 
+    def has(self, name: str | None) -> bool:
+        return name is not None and column_key(name) in self.columns
+
+    @property
+    def text_column(self) -> str:
+        return self.column(self._options.text_column, TEXT_COLUMNS) or self._unnamed_text_column()
+
+    @property
+    def id_column(self) -> str | None:
+        return self.column(self._options.id_column, ["id"])
+
     def texts(self) -> Iterator[Text]:
-        text_key = self.column(self._options.text_column, TEXT_COLUMNS) or self._unnamed_text_column()
+        text_key = self.text_column
         return (_text(row, id_, text_key) for id_, row in self.identified())
 
     def identified(self) -> Iterator[tuple[Id, Row]]:
         """Each row with its id, which is its number if it has none."""
-        key = self.column(self._options.id_column, ["id"]) or ""
+        key = self.id_column or ""
         return ((as_id(row.cells.get(key), number), row) for number, row in enumerate(self.rows(), 1))
 
     def _named(self, given: str) -> str:

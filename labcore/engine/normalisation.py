@@ -12,7 +12,9 @@ from tokenizers import Regex, normalizers
 
 from labcore.engine.values import Value
 
-Step = Literal["nfc", "nfkc", "invisible", "lookalikes", "quotes", "newlines", "whitespace", "strip", "lowercase"]
+Step = Literal[
+    "nfc", "nfkc", "invisible", "lookalikes", "quotes", "newlines", "whitespace", "spacing", "strip", "lowercase"
+]  # fmt: skip
 
 # Cyrillic, Greek and Armenian letters that are drawn like the Latin one.
 _LOOKALIKES = {
@@ -26,12 +28,19 @@ _LOOKALIKES = {
     "v": "\u03bd\u0475", "w": "\u051d", "x": "\u0445", "y": "\u0443",
 }  # fmt: skip
 
+# A space that a word tokeniser left: `do n't`, `it 's`, `so , ( like this ) .` Python's `re` reads it alike.
+TOKENISED_SPACE = (
+    r" (?:(?<=[^\s] )(?=(?:[nN]['\u2019][tT]|['\u2019](?:s|re|ve|ll|d|m))(?![A-Za-z])|[)%]|[,.;:!?]+(?:[\s\")]|$))"
+    r"|(?<=\( )|(?<=\$ )(?=[0-9]))"
+)
+
 _REPLACEMENTS: dict[Step, list[tuple[str, str]]] = {
     "invisible": [(r"[\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1f\x7f]", "")],
     "lookalikes": [(f"[{others}]", latin) for latin, others in _LOOKALIKES.items()],
     "quotes": [("[\u2018\u2019\u201a\u201b]", "'"), ("[\u201c\u201d\u201e\u201f]", '"')],
     "newlines": [(r"\r\n|[\r\n]", " ")],
     "whitespace": [(r"\s{2,}|[^\S ]", " ")],
+    "spacing": [(TOKENISED_SPACE, "")],
 }
 
 

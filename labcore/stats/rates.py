@@ -4,22 +4,44 @@ import math
 from statistics import NormalDist
 from typing import Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from labcore.engine.values import Value
 
 Z = NormalDist().inv_cdf(0.975)
 
 
-class Rate(Value):
-    hits: int
-    total: int
+class Estimate(Value):
     value: float
     low: float
     high: float
 
+    def __str__(self) -> str:
+        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
+
+
+class Rate(Estimate):
+    hits: int
+    total: int
+
     @classmethod
-    def of(cls, hits: int, total: int) -> Self:
-        low, high = wilson(hits / total, total)
+    def of(cls, hits: int, total: int, design_effect: float = 1.0) -> Self:
+        low, high = wilson(hits / total, total / design_effect)
         return cls(hits=hits, total=total, value=hits / total, low=low, high=high)
+
+    @classmethod
+    def among(cls, hit: ArrayLike, groups: ArrayLike) -> Self:
+        """Rows of one group tend to go the same way, so they count for fewer than they are."""
+        group = np.unique(groups, return_inverse=True)[1]
+        sizes, hits = np.bincount(group), np.bincount(group, np.asarray(hit, float))
+        total, share = int(sizes.sum()), hits.sum() / sizes.sum()
+        worst = float(sizes @ sizes) / total  # if each group went all one way
+        seen = ((hits - sizes * share) ** 2).sum() / (total * share * (1 - share)) if 0 < share < 1 else worst
+        # A few events say little about how they cluster, so the worst case counts as two more.
+        events = min(np.count_nonzero(hits), np.count_nonzero(sizes - hits))
+        effect = (events * seen + 2 * worst) / (events + 2)
+        return cls.of(round(hits.sum()), total, 1.0 if worst == 1 else max(1.0, float(effect)))
 
     def __str__(self) -> str:
         return f"{self.hits:,} of {self.total:,} ({self.value:.1%}; {self.low:.1%} to {self.high:.1%})"

@@ -18,7 +18,7 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists():
             shutil.copymode(path, draft)
         yield draft
-        flush(draft)
+        _flush(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -29,6 +29,15 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
-def flush(path: Path) -> None:
+def move_in(draft: Path, place: Path) -> None:
+    """Put a finished folder in its place."""
+    for file in draft.rglob("*"):
+        if file.is_file():
+            _flush(file)
+    place.parent.mkdir(parents=True, exist_ok=True)
+    draft.rename(place)
+
+
+def _flush(path: Path) -> None:
     with path.open("rb") as file:
         os.fsync(file.fileno())

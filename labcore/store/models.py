@@ -7,7 +7,7 @@ from pathlib import Path
 
 from labcore.engine.bundle import Bundle
 from labcore.engine.errors import Unavailable
-from labcore.store.atomic import flush
+from labcore.store.atomic import move_in
 from labcore.store.names import Names, locked
 
 
@@ -36,11 +36,8 @@ class Models:
         place = self.path / draft.digest
         with locked(self.path / ".lock"):
             if not _sound(place):
-                for file in draft.path.rglob("*"):
-                    if file.is_file():
-                        flush(file)
                 shutil.rmtree(place, ignore_errors=True)
-                draft.path.rename(place)
+                move_in(draft.path, place)
         return Bundle.open(place)
 
 

@@ -28,6 +28,7 @@ def locked(path: Path) -> AbstractContextManager[object]:
 @dataclass(frozen=True)
 class Names:
     path: Path
+    advice: str = "Choose another name, or pass --replace."
 
     def all(self) -> list[str]:
         return sorted(file.stem for file in self.path.glob("*.json") if _NAME.fullmatch(file.stem))
@@ -45,8 +46,5 @@ class Names:
         check_name(name)
         with locked(self.path / ".lock"):
             if not replace and (current := self.digest(name)) not in (None, digest):
-                raise BadInput(
-                    f'"{name}" already names {str(current)[:12]}, and this is {digest[:12]}\n'
-                    "Choose another name, or pass --replace."
-                )
+                raise BadInput(f'"{name}" already names {str(current)[:12]}, and this is {digest[:12]}\n{self.advice}')
             write_text(self.path / f"{name}.json", json.dumps({"format": 1, "digest": digest}) + "\n")

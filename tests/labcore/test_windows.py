@@ -76,6 +76,7 @@ def test_spans_index_the_text_from_before_normalisation():
         ("quotes", "“it’s”", '"it\'s"'),
         ("newlines", "a\r\nb\n\nc", "a b  c"),
         ("whitespace", " a\t\n b\u00a0c ", "a b c"),
+        ("spacing", "I do n't , it ’s ( $ 5 ) or .5 'so' .", "I don't, it’s ($5) or .5 'so'."),
         ("strip", " a  b\n", "a  b"),
         ("lowercase", "ÉA", "éa"),
     ],

@@ -99,6 +99,8 @@ def test_bare_quotes_in_a_tsv_are_text():
     content = '\ufeffQuality\t#1 String\n1\t"No," he said.\n0\t"Whole."\n1\t"Never closed\n'
     expected = [(1, '"No," he said.'), (2, '"Whole."'), (3, '"Never closed')]
     assert read("pairs.txt", content, text_column="#1 String") == expected
+    with pytest.raises(BadInput, match="columns are: quality, 1_string"):
+        read("pairs.txt")
 
 
 def test_a_file_without_a_header_loses_no_row():

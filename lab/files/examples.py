@@ -1,0 +1,85 @@
+"""Users' files as labelled examples, for sets and for training."""
+
+import json
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from lab.files.options import LabelOptions, ReadOptions
+from lab.files.rows import is_blank
+from lab.files.table import Table, as_id, open_table
+from lab.models.labels import author_of
+from labcore.engine.errors import BadInput
+from labcore.engine.windows import check_text
+from testsets.examples import Example, Examples, Label
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def open_examples(
+    files: Sequence[str | Path], read: ReadOptions | None, labels: LabelOptions | None, labelled: bool = True
+) -> Iterator[Examples]:
+    """A row that cannot be read is an error. One with an empty text is left out, with a warning."""
+    with ExitStack() as stack:
+        tables = [stack.enter_context(open_table(file, read)) for file in files]
+        readers = [_Reader(table, labels or LabelOptions(), labelled) for table in tables]
+        yield lambda: (example for reader in readers for example in reader.examples())
+
+
+class _Reader:
+    def __init__(self, table: Table, options: LabelOptions, labelled: bool) -> None:
+        self._table, self._options = table, options
+        self._label = table.column(options.label_column, ["label"]) if labelled else None
+        if labelled and not self._label:
+            raise table.missing("label", "--label-column")
+        # A file to exclude need not have the others' columns.
+        group = options.group_column if labelled or table.has(options.group_column) else None
+        self._group = table.column(group, ["group"])
+        self._warned = False
+
+    def examples(self) -> Iterator[Example]:
+        table, empty = self._table, []
+        text_key, id_key = table.text_column, table.id_column
+        own = {text_key, id_key, self._label, self._group}
+        for text in table.texts():
+            cells, where = text.row.cells, f"{table.name}, {text.row.where}"
+            if not text.row.error and is_blank(cells.get(text_key)):
+                empty.append(text.row.where)
+                continue
+            if text.error:
+                raise BadInput(f"{table.name}, {text.error}")
+            try:
+                check_text(text.text)
+            except BadInput as error:
+                raise BadInput(f"{where}: {error}") from None
+            yield Example(
+                id=None if is_blank(cells.get(id_key or "")) else text.id,
+                text=text.text,
+                label=self._labelled(cells.get(self._label), where) if self._label else None,
+                group=str(as_id(cells.get(self._group or ""), "")).strip() or None,
+                columns={key: _plain(value) for key, value in cells.items() if key not in own and not is_blank(value)},
+            )
+        if empty and not self._warned:
+            log.warning("%s: left out %d rows without a text, the first in %s", table.name, len(empty), empty[0])
+        self._warned = True
+
+    def _labelled(self, value: object, where: str) -> Label:
+        given = str(as_id(value, "")).strip()
+        named: dict[str, Label] = {self._options.ai_value.casefold(): "ai", self._options.human_value.casefold(): "human"}
+        if said := named.get(given.casefold()) or author_of(given):
+            return said
+        raise BadInput(
+            f'{where}: the label "{given[:40]}" is neither human nor ai\n'
+            "If the file has other words or numbers for them, name those with --ai-value and --human-value."
+        )
+
+
+def _plain(value: Any) -> Any:
+    """As JSON holds it."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value if isinstance(value, str | int | float) else json.loads(json.dumps(value, default=str))

@@ -1,0 +1,122 @@
+"""How well scores separate AI from human texts, with intervals from resampling whole groups."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from labcore.engine.scale import logit, sigmoid
+from labcore.stats.rates import Estimate, Rate, Z, wilson
+
+RESAMPLES = 1_000
+_CALIBRATION_BINS = 10
+
+Floats = NDArray[np.float64]
+Statistic = Callable[[Floats], float]
+"""A figure, given how many times each row counts. NaN where it has no meaning."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    log_odds: Floats
+    is_ai: NDArray[np.bool_]
+    group: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, log_odds: ArrayLike, is_ai: ArrayLike, groups: ArrayLike) -> Self:
+        return cls(np.asarray(log_odds, float), np.asarray(is_ai, bool), np.unique(groups, return_inverse=True)[1])
+
+    @property
+    def once(self) -> Floats:
+        return np.ones(len(self.group))
+
+    @property
+    def fewest_groups(self) -> int:
+        """Of the two labels' counts of groups, the smaller."""
+        return min(len(np.unique(self.group[side])) for side in (self.is_ai, ~self.is_ai))
+
+    def resampled(self, statistic: Statistic) -> Floats:
+        """The same resamples each time, so that two systems on the same rows are paired."""
+        random, groups = np.random.default_rng(0), self.group.max() + 1
+        draws = (np.bincount(random.integers(groups, size=groups), minlength=groups) for _ in range(RESAMPLES))
+        values = np.array([statistic(draw[self.group].astype(float)) for draw in draws])
+        return values[~np.isnan(values)]
+
+    def area(self, weights: Floats) -> float:
+        human, ai = self._by_level(weights)
+        pairs = human.sum() * ai.sum()
+        return float(ai @ (human.sum() - human.cumsum() + human / 2) / pairs) if pairs else math.nan
+
+    def caught(self, weights: Floats, false_alarms: float) -> float:
+        """The share of AI texts above the lowest threshold that keeps false alarms within this rate."""
+        human, ai = self._by_level(weights)
+        if not human.sum() * ai.sum():
+            return math.nan
+        return float(ai[human.cumsum() <= false_alarms * human.sum() + 1e-9].sum() / ai.sum())
+
+    def roc(self) -> tuple[Floats, Floats]:
+        human, ai = (np.append(0, side.cumsum()) / side.sum() for side in self._by_level(self.once))
+        return human, ai
+
+    def _by_level(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The weight of each label at each distinct score, highest first."""
+        human, ai = (np.bincount(self._level, weights * side).astype(float) for side in (~self.is_ai, self.is_ai))
+        return human, ai
+
+    @cached_property
+    def _level(self) -> NDArray[np.intp]:
+        return np.unique(-self.log_odds, return_inverse=True)[1]
+
+
+def auroc(scored: Scored) -> Estimate:
+    value = scored.area(scored.once)
+    values = scored.resampled(scored.area)
+    if not 0 < value < 1 or not values.std():  # every resample agrees, which a small sample does by luck
+        low, high = wilson(value, scored.fewest_groups)
+        return Estimate(value=value, low=low, high=high)
+    # Near 1 the percentiles alone are too narrow on the low side. The same spread on the logit scale is not.
+    reach = Z * values.std() / (value * (1 - value))
+    low, high = np.quantile(values, [0.025, 0.975])
+    return Estimate(value=value, low=min(low, sigmoid(logit(value) - reach)), high=max(high, value))
+
+
+def catch(scored: Scored, false_alarms: float) -> tuple[Rate, int]:
+    """AI texts caught within a false-alarm rate, and how many human texts that threshold flags.
+
+    Wilson's interval takes the threshold as given. It was estimated too, so the resamples widen the interval.
+    """
+    humans = np.sort(scored.log_odds[~scored.is_ai])[::-1]
+    ceiling = humans[math.floor(false_alarms * len(humans) + 1e-9)]
+    rate = Rate.among(scored.log_odds[scored.is_ai] > ceiling, scored.group[scored.is_ai])
+    values = scored.resampled(lambda weights: scored.caught(weights, false_alarms))
+    low, high = np.quantile(values, [0.025, 0.975])
+    widened = rate.model_copy(update={"low": min(rate.low, float(low)), "high": max(rate.high, float(high))})
+    return widened, int((humans > ceiling).sum())
+
+
+def calibration_error(scored: Scored) -> Estimate:
+    """The mean gap between stated and observed probability, over ten bins of equal width."""
+    probability = np.array([sigmoid(value) for value in scored.log_odds])
+    bins = np.minimum((probability * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
+
+    def gaps(weights: Floats) -> Floats:
+        return np.asarray(np.bincount(bins, weights * (probability - scored.is_ai)) / weights.sum())
+
+    seen = gaps(scored.once)
+    value = float(np.abs(seen).sum())
+    # Noise only adds to a sum of absolute gaps, so percentiles would miss a small true value. This bounds the noise.
+    noise = float(np.quantile(scored.resampled(lambda weights: np.abs(gaps(weights) - seen).sum()), 0.95))
+    return Estimate(value=value, low=max(0, value - noise), high=min(1, value + noise))
+
+
+def paired_difference(scored: Scored, first: Statistic, second: Statistic) -> Estimate:
+    """`second` less `first`, on the same resamples."""
+    value = second(scored.once) - first(scored.once)
+    values = scored.resampled(lambda weights: second(weights) - first(weights))
+    low, high = np.quantile(values, [0.025, 0.975])
+    reach = Z * values.std()
+    return Estimate(value=value, low=max(-1, min(low, value - reach)), high=min(1, max(high, value + reach)))

@@ -1,0 +1,1 @@
+"""Frozen sets: how they are drawn, kept apart, verified, and graded once."""
