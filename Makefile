@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test check bench lock
+.PHONY: install demo test check bench lock starter
 
 install: .venv/installed
 
@@ -28,3 +28,7 @@ bench: install
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --group dev pyproject.toml --output-file requirements.lock
+
+# Fits the starter detector again; see docs/starter.md.
+starter: install
+	$(BIN)/python -m lab.starter.rebuild $(DATA)

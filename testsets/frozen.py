@@ -139,7 +139,7 @@ def _difference(recorded: Sequence[tuple[str | int, str]], lines: Sequence[bytes
         "added": [id_ for id_, count in counts.items() if count > (id_ in was)],
         "moved": [a for a, b in zip(kept, (id_ for id_ in was if id_ in counts), strict=True) if a != b],
     }
-    told = [f"{_count_rows(ids)} {change} ({_some(ids)})" for change, ids in changes.items() if ids]
+    told = [f"{_count_rows(ids)} {change} ({some_ids(ids)})" for change, ids in changes.items() if ids]
     return ", ".join(told) or "its line ends changed"
 
 
@@ -155,6 +155,6 @@ def _count_rows(ids: Sequence[object]) -> str:
     return "1 row" if len(ids) == 1 else f"{len(ids):,} rows"
 
 
-def _some(ids: Sequence[object]) -> str:
+def some_ids(ids: Sequence[object]) -> str:
     more = f" and {len(ids) - _NAMED_ROWS:,} more" if len(ids) > _NAMED_ROWS else ""
     return f"{'id' if len(ids) == 1 else 'ids'} {', '.join(map(str, ids[:_NAMED_ROWS]))}{more}"

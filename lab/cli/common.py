@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperCommand
 
-from lab.files.options import Format
+from lab.files.options import Format, Scale
 
 if TYPE_CHECKING:
     from labcore.engine.values import Value
@@ -34,6 +36,35 @@ IdColumn = Annotated[str | None, Option(help="The column of ids. [default: id, o
 FileFormat = Annotated[Format | None, Option("--format", help="How to read the file; `lines` is a text to a line.")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, if it is not UTF-8 or UTF-16: cp1252, say.")]
 Sheet = Annotated[str | None, Option(help="The sheet of an xlsx workbook.")]
+LabelColumn = Annotated[str | None, Option(help="The column that says human or ai. [default: label]")]
+GroupColumn = Annotated[str | None, Option(help="The column that ties related texts together. [default: group]")]
+AiValue = Annotated[str, Option(help="The label of AI texts, if it is another word or a number.")]
+HumanValue = Annotated[str, Option(help="The label of human texts, likewise.")]
+Exclude = Annotated[
+    list[str] | None, Option(help="Leave out the texts of a set, SET/test or a file, or those a model was tuned on.")
+]
+ScoreColumn = Annotated[str | None, Option(help="[default: log_odds, probability or score]")]
+ScoreScale = Annotated[Scale | None, Option(help="[default: from the column's name and range]")]
+NewName = Annotated[str, Option("--name", help="A name for the new model.")]
+
+
+class Command(TyperCommand):
+    """Lets an option that repeats take several values at once, as a shell's `--from *.csv` gives them."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        repeating = {name for param in self.params if param.multiple for name in param.opts if name in _GREEDY}
+        spread: list[str] = []
+        option = None
+        for argument in args:
+            if argument.startswith("-") and argument != "-":
+                option = argument if argument in repeating else None
+            elif option and spread[-1] != option:
+                spread.append(option)
+            spread.append(argument)
+        return super().parse_args(ctx, spread)
+
+
+_GREEDY = ("--from", "--exclude", "--slice", "--within", "--leave-out")
 
 
 def group(description: str) -> typer.Typer:
@@ -51,6 +82,10 @@ class Session:
     home: "Home"
     default_detector: str
     as_json: bool
+
+    @property
+    def command(self) -> str:
+        return shlex.join(["lab", *sys.argv[1:]])
 
     def show(self, result: Result, render: Callable[[Result], str]) -> None:
         print(result.model_dump_json() if self.as_json else render(result))
@@ -95,7 +130,7 @@ def track(step: str, total: int) -> Iterator["Progress"]:
 
 def table(rows: list[list[Any]], indent: str = "", left: int = 1) -> str:
     """Columns in line: the first few to the left, and the numbers after them to the right."""
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ([*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])] for row in cells)
     return "\n".join(indent + "  ".join(line).rstrip() for line in lines)

@@ -1,15 +1,21 @@
 """The commands, in the order that `--help` lists them."""
 
-from lab.cli import models, parity, score, serve, upkeep
-from lab.cli.common import group
+from lab.cli import compare, grade, models, parity, runs, score, serve, sets, tune, upkeep
+from lab.cli.common import Command, group
 
-app = group("Score texts exactly as production does, and prove it. New here? Run `lab demo`.")
+app = group("Score texts exactly as production does, prove it, and grade what comes next. New here? Run `lab demo`.")
 app.command()(upkeep.demo)
 app.command()(score.score)
 app.command()(serve.serve)
 app.command()(parity.parity)
+app.command(cls=Command)(grade.grade)
+app.command(cls=Command)(compare.compare)
+app.command(cls=Command)(tune.calibrate)
+app.command()(runs.runs)
 app.command()(upkeep.doctor)
 app.add_typer(models.app, name="models")
+app.add_typer(sets.app, name="sets")
+app.add_typer(tune.train, name="train")
 
 
 def main() -> None:

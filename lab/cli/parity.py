@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from lab.cli import common
 from lab.files.options import ReadOptions
-from lab.parity.options import ParityOptions, Scale
+from lab.parity.options import ParityOptions
 from serving.options import API_KEY_VARIABLE
 
 if TYPE_CHECKING:
@@ -27,8 +27,8 @@ def parity(
     min_gated: Annotated[float, Option(help="The share of the log that must be gated.")] = ParityOptions.min_gated,
     stale_before: Annotated[str | None, Option(metavar="DATE", help="Excuse records from before this.")] = None,
     stale_out: Annotated[Path | None, Option(help="Write the stale texts here, to be scanned again.")] = None,
-    score_column: Annotated[str | None, Option(help="[default: log_odds, probability or score]")] = None,
-    scale: Annotated[Scale | None, Option(help="[default: from the column's name and range]")] = None,
+    score_column: common.ScoreColumn = None,
+    scale: common.ScoreScale = None,
     rounded_down: Annotated[bool, Option("--rounded-down", help="Production cut its scores, as floor does.")] = False,
     time_column: Annotated[str | None, Option(help="[default: time, timestamp or date]")] = None,
     text_column: common.TextColumn = None,

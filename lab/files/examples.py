@@ -69,7 +69,10 @@ class _Reader:
 
     def _labelled(self, value: object, where: str) -> Label:
         given = str(as_id(value, "")).strip()
-        named: dict[str, Label] = {self._options.ai_value.casefold(): "ai", self._options.human_value.casefold(): "human"}
+        named: dict[str, Label] = {
+            self._options.ai_value.casefold(): "ai",
+            self._options.human_value.casefold(): "human",
+        }
         if said := named.get(given.casefold()) or author_of(given):
             return said
         raise BadInput(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Scale = Literal["probability", "percent", "log-odds"]
 Format = Literal["json", "csv", "parquet", "xlsx", "text", "lines"]
 
 

@@ -11,10 +11,14 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
+from lab import starter
+from lab.models.head import HEAD, Head
 from lab.models.hub import locate
 from lab.models.settings_file import Overrides
-from labcore.engine.bundle import SOURCE, TOKENIZER, Bundle
+from lab.models.tuning import Tuning
+from labcore.engine.bundle import SOURCE, TOKENIZER, TUNING, Bundle, Origin
 from labcore.engine.errors import BadInput, Unavailable
+from labcore.engine.values import hash_file
 from labcore.engine.windows import Splitter
 from labcore.store.home import Home
 from labcore.store.names import check_name, locked
@@ -27,10 +31,13 @@ def _roberta_openai(home: Home) -> Bundle:
     return _import(home, "openai-community/roberta-base-openai-detector", commit, Overrides())
 
 
-BUILT_IN: dict[str, Callable[[Home], Bundle]] = {
-    "starter": lambda home: find_model(home, "roberta-openai"),
-    "roberta-openai": _roberta_openai,
-}
+def _starter(home: Home) -> Bundle:
+    head, settings = Head.read(starter.FOLDER / HEAD), Overrides.read(starter.SETTINGS)
+    tuning = Tuning.model_validate_json((starter.FOLDER / TUNING).read_bytes())
+    return store_head(home, *locate(starter.BACKBONE, starter.REVISION), head, settings, tuning)
+
+
+BUILT_IN: dict[str, Callable[[Home], Bundle]] = {"starter": _starter, "roberta-openai": _roberta_openai}
 
 
 def add_model(
@@ -89,7 +96,7 @@ def install(home: Home, name: str) -> Bundle:
         return bundle
 
 
-def with_settings(home: Home, bundle: Bundle, overrides: Overrides) -> Bundle:
+def with_settings(home: Home, bundle: Bundle, overrides: Overrides, tuning: Tuning | None = None) -> Bundle:
     """A new bundle with the same weights."""
     spec = overrides.apply(bundle.spec.signature, bundle.settings.model_dump())
     bundle.verify()
@@ -99,7 +106,19 @@ def with_settings(home: Home, bundle: Bundle, overrides: Overrides) -> Bundle:
         (draft / SOURCE).mkdir()
         for name in [*bundle.manifest.files, *(f"{SOURCE}/{name}" for name in bundle.manifest.source_files)]:
             _share(bundle.path / name, draft / name)
-        return home.models.keep(Bundle.seal(draft, bundle.manifest.model_copy(update={"spec": spec})))
+        files = dict(bundle.manifest.files)
+        if tuning:
+            (draft / TUNING).unlink(missing_ok=True)  # it is a link to the other bundle's
+            tuning.write(draft)
+            files[TUNING] = hash_file(draft / TUNING)
+        return home.models.keep(Bundle.seal(draft, bundle.manifest.model_copy(update={"spec": spec, "files": files})))
+
+
+def store_head(home: Home, backbone: Path, origin: Origin, head: Head, settings: Overrides, tuning: Tuning) -> Bundle:
+    from lab.models.convert import convert_head  # torch takes seconds to import
+
+    with home.scratch() as draft:
+        return home.models.keep(convert_head(backbone, origin, head, settings, tuning, draft))
 
 
 def _import(home: Home, source: str, revision: str | None, overrides: Overrides) -> Bundle:

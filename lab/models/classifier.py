@@ -5,7 +5,9 @@ from typing import Any
 from torch import Tensor, nn
 
 from lab.models.encoder import DEBERTAS, Encoder, Packing
-from lab.models.pretrained import load_model
+from lab.models.head import HEAD, Head
+from lab.models.pretrained import load_backbone, load_model
+from lab.models.probe import Probe
 from labcore.engine.bundle import Bundle
 
 
@@ -47,7 +49,11 @@ def classifier(model: Any) -> nn.Module:
 
 def load_module(bundle: Bundle) -> nn.Module:
     """The module that a bundle's graph was exported from."""
-    return classifier(load_model(bundle.verified_source()))
+    source = bundle.verified_source()
+    if HEAD in bundle.manifest.source_files:
+        head = Head.read(source / HEAD)
+        return Probe(load_backbone(source, head.depth), head).eval()
+    return classifier(load_model(source))
 
 
 def _head(model: Any) -> list[nn.Module]:

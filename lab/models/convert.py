@@ -1,6 +1,7 @@
-"""Turning a Hugging Face sequence classifier into a bundle that is checked against transformers."""
+"""Turning a Hugging Face model into a bundle that is checked against transformers."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,14 @@ from lab import samples
 from lab.models import pretrained
 from lab.models.classifier import classifier
 from lab.models.export import GRAPH, export
+from lab.models.head import HEAD, Head
+from lab.models.probe import Probe
 from lab.models.settings_file import Overrides
+from lab.models.tuning import Tuning
 from labcore.engine.bundle import SOURCE, TOKENIZER, Bundle, Manifest, Origin, hash_folder
 from labcore.engine.errors import Unavailable
 from labcore.engine.network import ExactNetwork, run_windows
-from labcore.engine.settings import DetectorSpec
+from labcore.engine.settings import DetectorSpec, Signature
 from labcore.engine.windows import Splitter, WindowPolicy
 
 # fp32 runtimes differ by about 1e-5. A wrong graph misses by far more than this.
@@ -34,10 +38,27 @@ def convert(folder: Path, origin: Origin, overrides: Overrides, draft: Path) -> 
     defaults = {"windows": {"size": pretrained.usual_window(config, tokenizer)}}
     spec = overrides.apply(pretrained.signature(config, tokenizer), defaults)
     model.save_pretrained(draft / SOURCE)
-    return build(classifier(model), lambda inputs: model(**inputs).logits, tokenizer, spec, origin, draft)
+    return _build(classifier(model), lambda inputs: model(**inputs).logits, tokenizer, spec, origin, draft)
 
 
-def build(
+def convert_head(folder: Path, origin: Origin, head: Head, overrides: Overrides, tuning: Tuning, draft: Path) -> Bundle:
+    """A detector from a backbone and a head that was fitted on it."""
+    backbone, tokenizer = pretrained.load_backbone(folder, head.depth), pretrained.load_tokenizer(folder)
+    spec = overrides.apply(head_signature(backbone, tokenizer), {})
+    backbone.save_pretrained(draft / SOURCE)
+    head.write(draft / SOURCE / HEAD)
+    tuning.write(draft)
+    probe = Probe(backbone, head).eval()
+    return _build(probe, partial(probe.through_transformers, backbone), tokenizer, spec, origin, draft)
+
+
+def head_signature(backbone: Any, tokenizer: Any) -> Signature:
+    return Signature(
+        max_tokens=pretrained.usual_window(backbone.config, tokenizer), labels=("ai",), activation="sigmoid"
+    )
+
+
+def _build(
     module: nn.Module, reference: Reference, tokenizer: Any, spec: DetectorSpec, origin: Origin, draft: Path
 ) -> Bundle:
     """Export a module whose weights are already saved in the draft's source folder."""

@@ -73,22 +73,24 @@ class Layer(nn.Module):
         attention: nn.Module,
         project: nn.Module,
         first_norm: nn.Module,
-        feed_forward: nn.Module,
+        expand: nn.Module,
+        contract: nn.Linear,
         second_norm: nn.Module,
     ) -> None:
         super().__init__()
         self.attention, self.project, self.first_norm = attention, project, first_norm
-        self.feed_forward, self.second_norm = feed_forward, second_norm
+        self.expand, self.contract, self.second_norm = expand, contract, second_norm
 
-    def forward(self, hidden: Tensor, packing: Packing, first_only: bool = False) -> Tensor:
+    def forward(self, hidden: Tensor, packing: Packing, first_only: bool = False) -> tuple[Tensor, Tensor]:
+        """The next hidden state, and the feed-forward activations on the way to it."""
         context = self.attention(hidden, packing, first_only)
         if first_only:
             context, hidden = context[:, 0], packing.first(hidden)
         else:
             context = packing.pack(context)
         hidden = self.first_norm(self.project(context) + hidden)
-        output: Tensor = self.second_norm(self.feed_forward(hidden) + hidden)
-        return output
+        activations = self.expand(hidden)
+        return self.second_norm(self.contract(activations) + hidden), activations
 
 
 class Encoder(nn.Module):
@@ -108,8 +110,16 @@ class Encoder(nn.Module):
         """The last layer's state of each window's first token."""
         hidden: Tensor = packing.pack(self.embeddings(input_ids))
         for depth, layer in enumerate(self.layers, 1):
-            hidden = layer(hidden, packing, first_only=depth == len(self.layers))
+            hidden, _ = layer(hidden, packing, first_only=depth == len(self.layers))
         return hidden
+
+    def activations(self, input_ids: Tensor, packing: Packing) -> list[Tensor]:
+        """Each layer's feed-forward activations, for every real token."""
+        hidden, found = packing.pack(self.embeddings(input_ids)), []
+        for layer in self.layers:
+            hidden, activations = layer(hidden, packing)
+            found.append(activations)
+        return found
 
 
 def _layers(base: Any) -> Sequence[Layer]:
@@ -121,8 +131,8 @@ def _layers(base: Any) -> Sequence[Layer]:
 def _distilbert_layer(block: Any) -> Layer:
     own = block.attention
     attention = SelfAttention(own.q_lin, own.k_lin, own.v_lin, own.n_heads)
-    feed_forward = nn.Sequential(block.ffn.lin1, block.ffn.activation, block.ffn.lin2)
-    return Layer(attention, own.out_lin, block.sa_layer_norm, feed_forward, block.output_layer_norm)
+    expand = nn.Sequential(block.ffn.lin1, block.ffn.activation)
+    return Layer(attention, own.out_lin, block.sa_layer_norm, expand, block.ffn.lin2, block.output_layer_norm)
 
 
 def _bert_layer(block: Any, base: Any) -> Layer:
@@ -132,5 +142,6 @@ def _bert_layer(block: Any, base: Any) -> Layer:
         attention = DisentangledAttention(own, base.encoder)
     else:
         attention = SelfAttention(own.query, own.key, own.value, own.num_attention_heads)
-    feed_forward = nn.Sequential(block.intermediate, block.output.dense)
-    return Layer(attention, after.dense, after.LayerNorm, feed_forward, block.output.LayerNorm)
+    return Layer(
+        attention, after.dense, after.LayerNorm, block.intermediate, block.output.dense, block.output.LayerNorm
+    )

@@ -23,8 +23,21 @@ def load_config(folder: Path) -> Any:
     return config
 
 
-def load_model(folder: Path, auto: Any = transformers.AutoModelForSequenceClassification, **options: Any) -> Any:
-    """The model in fp32. A pickled checkpoint is read with `weights_only`, which builds nothing but tensors."""
+def load_model(folder: Path) -> Any:
+    return _load_weights(transformers.AutoModelForSequenceClassification, folder, unused="")
+
+
+def load_backbone(folder: Path, layers: int) -> Any:
+    """The first layers of a base model, without its pooler."""
+    if not 1 <= layers <= (depth := load_config(folder).num_hidden_layers):
+        raise BadInput(f"--layers must be from 1 to {depth}, which is all that this backbone has")
+    backbone = _load_weights(transformers.AutoModel, folder, unused="pooler", num_hidden_layers=layers)
+    backbone.pooler = None
+    return backbone
+
+
+def _load_weights(auto: Any, folder: Path, unused: str, **options: Any) -> Any:
+    """In fp32. A pickled checkpoint is read with `weights_only`, which builds nothing but tensors."""
     model, report = _load(
         auto,
         folder,
@@ -34,7 +47,7 @@ def load_model(folder: Path, auto: Any = transformers.AutoModelForSequenceClassi
         output_loading_info=True,
         **options,
     )
-    if missing := sorted(report["missing_keys"]):
+    if missing := sorted(key for key in report["missing_keys"] if key.partition(".")[0] != unused):
         raise BadInput(
             f"the model in {folder} has no weights for {', '.join(missing[:4])}\n"
             "They would be random. Name a model that was fine-tuned for sequence classification."

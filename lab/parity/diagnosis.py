@@ -7,9 +7,10 @@ from statistics import median
 from typing import get_args
 
 from lab.files.cells import as_rounded
+from lab.files.options import Scale
 from lab.parity.fitting import fit_bands, fit_line, keeps_order
 from lab.parity.log import Log
-from lab.parity.options import RUNTIME_ALLOWANCE, Scale
+from lab.parity.options import RUNTIME_ALLOWANCE
 from lab.parity.report import Cause
 from lab.parity.rules import Outcome, Rules
 from lab.parity.suspects import Suspect, with_settings

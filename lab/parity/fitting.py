@@ -17,7 +17,7 @@ def fit_line(points: Sequence[Point], now: Calibration, allowance: float) -> Cal
     """The simplest calibration that puts every point within its rounding, if there is one."""
     if _distinct(points) < _FEWEST_FOR_A_LINE:
         return None
-    raw = np.array([(point.lab - now.intercept) / now.slope for point in points])
+    raw = np.array([now.undo(point.lab) for point in points])
     low, high = np.array([(point.recorded.low, point.recorded.high) for point in points]).T
 
     def intercepts(slope: float) -> Interval:

@@ -11,9 +11,10 @@ from typing import Any
 
 from lab.files.cells import as_rounded, day_comes_first, is_missing, parse_score, parse_time
 from lab.files.rows import is_blank
+from lab.files.scores import BAND_COLUMNS, CONFIDENCE_COLUMNS, SCORE_COLUMNS, band_of, scale_of
 from lab.files.table import Id, Table, Text
 from lab.models.labels import author_of, find_label
-from lab.parity.options import ParityOptions, Scale
+from lab.parity.options import ParityOptions
 from lab.parity.rounding import Interval, Rounding
 from labcore.engine.detector import Provenance
 from labcore.engine.errors import BadInput
@@ -22,10 +23,6 @@ from labcore.engine.settings import DetectorSpec
 
 log = logging.getLogger(__name__)
 
-_LOG_ODDS_COLUMNS = ("log_odds", "logodds", "logit")
-_PROBABILITY_COLUMNS = ("probability", "ai_probability", "prob_ai", "p_ai", "ai_prob", "prob")
-_CONFIDENCE_COLUMNS = ("score", "confidence")
-_SCORE_COLUMNS = (*_LOG_ODDS_COLUMNS, *_PROBABILITY_COLUMNS, "ai_score", *_CONFIDENCE_COLUMNS)
 _TIME_COLUMNS = ("time", "timestamp", "date", "datetime", "created_at", "scored_at", "scanned_at")
 
 
@@ -54,11 +51,11 @@ class Unusable:
 class Log:
     def __init__(self, table: Table, spec: DetectorSpec, options: ParityOptions) -> None:
         self.table, self._spec = table, spec
-        column = table.column(options.score_column, _SCORE_COLUMNS)
+        column = table.column(options.score_column, SCORE_COLUMNS)
         if column is None:
             raise table.missing("score", "--score-column")
         self.column = column
-        self._band_column = table.column(None, ["band", "verdict"])
+        self._band_column = table.column(None, BAND_COLUMNS)
         self._time_column = table.column(options.time_column, _TIME_COLUMNS) if options.stale_before else None
         if options.stale_before and not self._time_column:
             raise table.missing("time", "--time-column")
@@ -86,23 +83,18 @@ class Log:
             digits = max(digits, len(number.as_tuple().digits), number.adjusted() + 1)
             sides.add(self._says_ai(cells.get(self._label_column)))
             orders.add(day_comes_first(cells.get(self._time_column or "")))
-            if _band(band := cells.get(self._band_column or "")) is None and not is_missing(band):
+            if band_of(band := cells.get(self._band_column or "")) is None and not is_missing(band):
                 unknown_band = band
         if unknown_band is not None:
             log.warning('Bands such as "%s" are not human, mixed or ai, and are not compared.', str(unknown_band)[:40])
-        scale = options.scale or self._scale(least, most)
+        scale = options.scale or scale_of(self.column, least, most)
         self.rounding = Rounding(scale, places, digits, options.rounded_down)
         # A pipeline gives its likeliest label and that label's probability, which cannot be small.
         labels = len(self._spec.signature.labels)
         likeliest = least >= (100 if scale == "percent" else 1) / labels - 10.0**-places / 2
-        named = self.column.rpartition("_")[2] in _CONFIDENCE_COLUMNS and not self.column.startswith("ai_")
+        named = self.column.rpartition("_")[2] in CONFIDENCE_COLUMNS and not self.column.startswith("ai_")
         self.per_label = named and scale != "log-odds" and labels > 1 and likeliest and bool(sides - {None})
         self._day_first = next(iter(shown)) if len(shown := orders - {None}) == 1 else None
-
-    def _scale(self, least: float, most: float) -> Scale:
-        if self.column in _LOG_ODDS_COLUMNS or least < 0 or most > 100:
-            return "log-odds"
-        return "percent" if most > 1 else "probability"
 
     @property
     def _label_column(self) -> str:
@@ -143,7 +135,7 @@ class Log:
             text=text.text,
             number=number,
             recorded=recorded,
-            band=_band(cells.get(self._band_column or "")),
+            band=band_of(cells.get(self._band_column or "")),
             time=self._time(cells, where),
             provenance=provenance,
             windows=_window_scores(cells.get("windows")) if ours else (),
@@ -167,10 +159,6 @@ class Log:
             return parse_time(value, self._day_first)
         except BadInput as error:
             raise BadInput(f"{self.table.name}, {where}: {error}") from None
-
-
-def _band(value: object) -> Band | None:
-    return "mixed" if str(value).strip().casefold() == "mixed" else author_of(str(value))
 
 
 def _window_scores(value: Any) -> tuple[float, ...]:

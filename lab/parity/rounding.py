@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from decimal import Decimal
 
-from lab.parity.options import Scale
+from lab.files.options import Scale
 from labcore.engine.scale import logit
 
 _FLOAT32_STEP = 2.0**-24  # between probabilities from 0.5 to 1

@@ -75,7 +75,8 @@ class Rules:
         slack = 0.0 if self.owes_same_bits(record) else RUNTIME_ALLOWANCE
         if record.band:
             return record.band != score.band and self.bands.distance_to_edge(score.log_odds) >= slack
-        lowest, highest = self.bands.of(record.recorded.low - slack), self.bands.of(record.recorded.high + slack)
+        ends = record.recorded.low - slack, record.recorded.high + slack
+        lowest, highest = (self.bands.of(end, score.cautions) for end in ends)
         return not _ORDER.index(lowest) <= _ORDER.index(score.band) <= _ORDER.index(highest)
 
     def names_other(self, record: Record, part: str) -> bool:

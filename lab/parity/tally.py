@@ -11,6 +11,7 @@ from lab.parity.report import Counts
 from lab.parity.rounding import Interval
 from lab.parity.rules import Outcome
 from labcore.engine.scale import Band
+from labcore.engine.scope import OUT_OF_SCOPE
 
 _EXAMPLES = 10
 _SAMPLE = {False: 16, True: 6}  # of single-window and of longer texts
@@ -59,7 +60,7 @@ class Evidence:
         record, lab = outcome.record, outcome.score.log_odds
         if not outcome.long and len(self.points) < _POINTS:
             self.points.append(Point(lab, record.recorded, outcome.matched))
-        if record.band:
+        if record.band and OUT_OF_SCOPE.isdisjoint(outcome.score.cautions):
             seen = self.band_ranges.get(record.band, Interval(math.inf, -math.inf))
             self.band_ranges[record.band] = Interval(min(seen.low, lab), max(seen.high, lab))
 

@@ -19,6 +19,7 @@ from labcore.engine.values import Value, hash_file, hash_json
 FORMAT = 1
 MANIFEST = "bundle.json"
 TOKENIZER = "tokenizer.json"
+TUNING = "tuning.json"
 SOURCE = "source"  # the transformers model, which production does without
 
 
@@ -99,6 +100,12 @@ class Bundle:
     def verify(self) -> None:
         _verify(self.path, self.manifest.files)
 
+    def read(self, name: str) -> bytes:
+        """One of its files, verified."""
+        if hash_file(self.path / name) != self.manifest.files[name]:
+            raise Unavailable(_changed(self.path, [f"{name}: changed"]))
+        return (self.path / name).read_bytes()
+
     def verified_source(self) -> Path:
         _verify(self.path / SOURCE, self.manifest.source_files)
         return self.path / SOURCE
@@ -113,9 +120,10 @@ def _parts(stored: Mapping[str, Any]) -> Parts:
     files, settings = dict(stored["files"]), dict(stored["spec"]["settings"])
     text = [files.pop(TOKENIZER), settings.pop("normalisation")]
     windows = settings.pop("windows")
+    calibration = [settings, files.pop(TUNING, None)]
     weights = [stored["kind"], stored["graphs"], files, stored["spec"]["signature"]]
     return Parts(
-        weights=hash_json(weights), text=hash_json(text), windows=hash_json(windows), calibration=hash_json(settings)
+        weights=hash_json(weights), text=hash_json(text), windows=hash_json(windows), calibration=hash_json(calibration)
     )
 
 

@@ -7,7 +7,7 @@ detector = Detector.load(Bundle.open(folder))
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field
 from tokenizers import Tokenizer
@@ -17,11 +17,10 @@ from labcore.engine.errors import BadInput
 from labcore.engine.hardware import cpu_family
 from labcore.engine.network import RUNTIME, ExactNetwork, Logits, Network, run_windows
 from labcore.engine.scale import Band, combine, sigmoid
+from labcore.engine.scope import Caution
 from labcore.engine.settings import DetectorSpec
 from labcore.engine.values import Value
 from labcore.engine.windows import Split, Splitter, Tokens, normalising
-
-Caution = Literal["truncated"]
 
 
 class WindowScore(Value):
@@ -68,7 +67,7 @@ class Detector:
     def __init__(self, spec: DetectorSpec, digest: str, tokenizer: Tokenizer, network: Network) -> None:
         """`tokenizer` must already apply the settings' normalisation."""
         self.spec, self.digest, self.tokenizer, self.network = spec, digest, tokenizer, network
-        self._splitter = Splitter(tokenizer, spec.settings.windows)
+        self._splitter = Splitter(tokenizer, spec.settings.windows, spec.settings.scope)
 
     @classmethod
     def load(cls, bundle: Bundle, backend: Callable[[Bundle], Network] = lambda b: ExactNetwork(b.graph)) -> Self:
@@ -109,8 +108,8 @@ class Detector:
             log_odds=log_odds,
             probability=probability,
             score=round(100 * probability),
-            band=settings.bands.of(log_odds),
-            cautions=("truncated",) if split.truncated else (),
+            band=settings.bands.of(log_odds, split.cautions),
+            cautions=split.cautions,
             windows=tuple(
                 WindowScore(start=window.start, end=window.end, tokens=window.weight, log_odds=value)
                 for window, value in zip(split.windows, each, strict=True)

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from labcore.engine.scope import OUT_OF_SCOPE, Caution
 from labcore.engine.values import Value
 from labcore.engine.windows import Combine
 
@@ -44,6 +45,12 @@ class Calibration(Value):
     def apply(self, raw: float) -> float:
         return self.slope * raw + self.intercept
 
+    def undo(self, log_odds: float) -> float:
+        return (log_odds - self.intercept) / self.slope
+
+    def then(self, other: "Calibration") -> "Calibration":
+        return Calibration(slope=self.slope * other.slope, intercept=other.apply(self.intercept))
+
 
 class Bands(Value):
     """Edges as probabilities. With both the same there is one threshold, and no mixed band."""
@@ -57,9 +64,11 @@ class Bands(Value):
             raise ValueError(f"human_below ({self.human_below}) is above ai_from ({self.ai_from})")
         return self
 
-    def of(self, log_odds: float) -> Band:
+    def of(self, log_odds: float, cautions: Sequence[Caution] = ()) -> Band:
         probability = sigmoid(log_odds)
-        return "ai" if probability >= self.ai_from else "human" if probability < self.human_below else "mixed"
+        if probability >= self.ai_from and OUT_OF_SCOPE.isdisjoint(cautions):
+            return "ai"
+        return "human" if probability < self.human_below else "mixed"
 
     def distance_to_edge(self, log_odds: float) -> float:
         return min(abs(log_odds - logit(edge)) for edge in (self.human_below, self.ai_from))

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from labcore.engine.errors import Unavailable
 from labcore.engine.normalisation import Normalisation
 from labcore.engine.scale import Bands, Calibration, log_sum_exp
+from labcore.engine.scope import Scope
 from labcore.engine.values import Value
 from labcore.engine.windows import WindowPolicy
 
@@ -27,6 +28,7 @@ class DetectorSettings(Value):
     windows: WindowPolicy
     calibration: Calibration = Calibration()
     bands: Bands = Bands()
+    scope: Scope = Scope()
 
 
 class DetectorSpec(Value):

@@ -12,6 +12,7 @@ from tokenizers import Encoding, Tokenizer, normalizers
 
 from labcore.engine.errors import BadInput, TooLarge
 from labcore.engine.normalisation import Normalisation
+from labcore.engine.scope import Caution, Scope
 from labcore.engine.sentences import sentence_spans
 from labcore.engine.values import Value
 
@@ -39,9 +40,8 @@ class Window:
 
 @dataclass(frozen=True)
 class Split:
-    text: str
     windows: Sequence[Window]
-    truncated: bool
+    cautions: tuple[Caution, ...]
 
 
 def check_text(text: str) -> None:
@@ -66,8 +66,8 @@ def normalising(tokenizer: Tokenizer, normalisation: Normalisation) -> Tokenizer
 
 
 class Splitter:
-    def __init__(self, tokenizer: Tokenizer, policy: WindowPolicy) -> None:
-        self._tokenizer, self._policy = tokenizer, policy
+    def __init__(self, tokenizer: Tokenizer, policy: WindowPolicy, scope: Scope | None = None) -> None:
+        self._tokenizer, self._policy, self._scope = tokenizer, policy, scope or Scope()
         probe = tokenizer.post_process(tokenizer.encode("a", add_special_tokens=False))
         own = [place for place, special in enumerate(probe.special_tokens_mask) if not special] or [1, 0]
         self._prefix, self._suffix = probe.ids[: own[0]], probe.ids[own[-1] + 1 :]
@@ -80,15 +80,22 @@ class Splitter:
         whole = self._encode(text)
         if not len(whole):
             raise BadInput("the text holds nothing that the model can read")
+        cautions = self._cautions(text)
         if len(whole) <= self.room:
-            return Split(text, [self._window(0, len(text), whole.ids)], truncated=False)
+            return Split([self._window(0, len(text), whole.ids)], cautions)
         if self._policy.split == "sentences":
             windows = self._at_sentences(text, whole)
         else:
             windows = self._at_tokens(whole, 0, len(text))
         if self._policy.truncate:
-            return Split(text, [next(windows)], truncated=True)
-        return Split(text, list(windows), truncated=False)
+            return Split([next(windows)], ("truncated", *cautions))
+        return Split(list(windows), cautions)
+
+    def _cautions(self, text: str) -> tuple[Caution, ...]:
+        if self._scope.is_everything:
+            return ()
+        normalizer = self._tokenizer.normalizer
+        return tuple(self._scope.cautions(text if normalizer is None else normalizer.normalize_str(text)))
 
     def _at_tokens(self, encoding: Encoding, start: int, end: int) -> Iterator[Window]:
         """The same windows as transformers' `return_overflowing_tokens`, with `overlap` as its stride."""

@@ -17,8 +17,8 @@ def lowest_certifiable(texts: int) -> float | None:
     return -math.expm1(math.log(RISK) / texts) if texts else None
 
 
-def certified_ceiling(scores: ArrayLike, groups: ArrayLike, rate: float) -> float | None:
-    """A score that no more than `rate` of new texts will exceed, or None if the sample is too small to say.
+def certified_ceiling(scores: ArrayLike, groups: ArrayLike, rate: float) -> float:
+    """A score that no more than `rate` of new texts will exceed. Infinite if the sample is too small to say.
 
     A group counts once, with its highest score. The k-th highest of n then falls short of the true quantile with a
     binomial probability, whatever the scores' distribution.
@@ -29,4 +29,4 @@ def certified_ceiling(scores: ArrayLike, groups: ArrayLike, rate: float) -> floa
     highest = np.full(len(names), -np.inf)
     np.maximum.at(highest, group, scores)
     allowed = np.count_nonzero(binom.cdf(np.arange(len(names)), len(names), rate) <= RISK) - 1
-    return float(np.sort(highest)[-1 - allowed]) if allowed >= 0 else None
+    return float(np.sort(highest)[-1 - allowed]) if allowed >= 0 else math.inf

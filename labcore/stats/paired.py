@@ -12,6 +12,7 @@ from scipy.stats import binom, norm
 from labcore.engine.values import Value
 from labcore.stats.rates import Estimate, Z
 
+_LEVEL = 0.05
 _POWER = 0.8
 
 
@@ -22,6 +23,10 @@ class Paired(Value):
     p_value: float
     difference: Estimate  # B's share right, less A's
     texts_to_tell: int | None  # if a difference is seen but not significant
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value < _LEVEL
 
     @classmethod
     def of(cls, a_right: ArrayLike, b_right: ArrayLike, groups: ArrayLike) -> Self:
@@ -34,7 +39,7 @@ class Paired(Value):
         spread = ((nets - sizes * mean) ** 2).sum()
         reach = Z * math.sqrt(spread + 2 * (sizes @ sizes) / len(sizes)) / rows
         p_value = mcnemar(nets.astype(int).tolist())
-        enough = (Z + norm.ppf(_POWER)) ** 2 * (nets @ nets) / rows / mean**2 if mean and p_value >= 0.05 else None
+        enough = (Z + norm.ppf(_POWER)) ** 2 * (nets @ nets) / rows / mean**2 if mean and p_value >= _LEVEL else None
         return cls(
             rows=rows,
             only_a=int((change < 0).sum()),

@@ -1,0 +1,41 @@
+"""`lab runs`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from lab.cli import common, compare, grade
+
+if TYPE_CHECKING:
+    from lab.runs import RunListing, ShownRun
+
+
+def runs(
+    words: Annotated[list[str] | None, Argument(metavar="[list | show RUN]", help="`show` may be left out.")] = None,
+    as_json: common.Json = False,
+) -> None:
+    """List the runs, or show one with its digests, versions and command."""
+    with common.session(as_json) as session:
+        from lab.runs import list_runs, show_run
+        from labcore.engine.errors import BadInput
+
+        match words or []:
+            case [] | ["list"]:
+                session.show(list_runs(session.home), _render_listing)
+            case ["show", run] | [run]:
+                session.show(show_run(session.home, run), _render)
+            case _:
+                raise BadInput("name one run to show, or none to list them")
+
+
+def _render_listing(listing: "RunListing") -> str:
+    rows = [[run.id, f"{run.time:%Y-%m-%d %H:%M}", run.kind, run.title] for run in listing.runs]
+    return common.table([["run", "time (UTC)", "kind", ""], *rows], left=4)
+
+
+def _render(run: "ShownRun") -> str:
+    from lab.grading.results import GradeReport
+
+    result = grade.render(run.result) if isinstance(run.result, GradeReport) else compare.render(run.result)
+    facts = {"time": f"{run.time:%Y-%m-%d %H:%M} UTC", "command": run.command, **run.digests, **run.versions}
+    return f"{result}\n\n{common.table([list(fact) for fact in facts.items()], '  ', left=2)}"

@@ -1,0 +1,114 @@
+"""`lab calibrate` and `lab train`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from lab.cli import common
+from lab.files.options import LabelOptions, ReadOptions
+from lab.training.options import TrainOptions
+
+if TYPE_CHECKING:
+    from lab.grading.calibrate import Calibrated
+    from lab.models.listing import Model
+    from lab.training.detector import Trained
+
+train = common.group("Train a model from labelled files.")
+
+
+def calibrate(
+    split: Annotated[str, Argument(metavar="SET/dev")],
+    fpr: Annotated[float, Option(help="The share of human texts that may be in the ai band: 0.01 is 1%.")],
+    name: common.NewName,
+    detector: common.DetectorName = None,
+    within: Annotated[
+        list[str] | None, Option(metavar="COLUMN[=VALUE]", help="Keep the budget in each of these slices too.")
+    ] = None,
+    exclude: common.Exclude = None,
+    replace: common.Replace = False,
+    as_json: common.Json = False,
+) -> None:
+    """Fit probabilities and bands that keep a false-alarm budget."""
+    with common.session(as_json) as session:
+        from lab.grading.calibrate import calibrate
+
+        calibrated = calibrate(
+            session.home,
+            split,
+            name,
+            fpr,
+            detector or session.default_detector,
+            within=within or (),
+            exclude=exclude or (),
+            replace=replace,
+            track=common.track,
+        )
+        session.show(calibrated, _render_calibrated)
+
+
+@train.command(cls=common.Command)
+def detector(
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Labelled texts.")],
+    name: common.NewName,
+    exclude: common.Exclude = None,
+    backbone: Annotated[str, Option(help="A hub name or a folder.")] = TrainOptions.backbone,
+    revision: Annotated[str | None, Option(help="The backbone's hub commit.")] = None,
+    layers: Annotated[int, Option(help="How many of the backbone's layers to keep.")] = TrainOptions.layers,
+    regularisation: Annotated[float, Option(help="The head's L2 penalty.")] = TrainOptions.regularisation,
+    fpr: Annotated[float | None, Option(help="Set the bands to this false-alarm budget, on held-out scores.")] = None,
+    leave_out: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Report the AUROC on each value, trained without it.")
+    ] = None,
+    settings: Annotated[Path | None, Option(help="TOML: windows, normalisation, scope, bands.")] = None,
+    seed: Annotated[int, Option(help="Deals the folds.")] = TrainOptions.seed,
+    replace: common.Replace = False,
+    label_column: common.LabelColumn = None,
+    group_column: common.GroupColumn = None,
+    ai_value: common.AiValue = "ai",
+    human_value: common.HumanValue = "human",
+    text_column: common.TextColumn = None,
+    file_format: common.FileFormat = None,
+    encoding: common.Encoding = None,
+    sheet: common.Sheet = None,
+    as_json: common.Json = False,
+) -> None:
+    """Fit a head on a frozen backbone. Run it again to resume."""
+    with common.session(as_json) as session:
+        from lab.training.detector import train_detector
+
+        trained = train_detector(
+            session.home,
+            name,
+            files,
+            TrainOptions(backbone, revision, layers, regularisation, fpr, leave_out or (), settings, seed),
+            exclude=exclude or (),
+            read=ReadOptions(text_column, None, file_format, encoding, sheet),
+            labels=LabelOptions(label_column, group_column, ai_value, human_value),
+            replace=replace,
+            track=common.track,
+        )
+        session.show(trained, _render_trained)
+
+
+def _heading(model: "Model") -> str:
+    bands = model.settings.bands
+    return f"{model.name} {model.digest}\n  human below {bands.human_below:.4g}, ai from {bands.ai_from:.4g}"
+
+
+def _render_calibrated(model: "Calibrated") -> str:
+    rows: list[list[Any]] = [[f"human texts in the ai band, {part}", rate] for part, rate in model.false_alarms.items()]
+    return (
+        f"{_heading(model)}\n\nWith 95% confidence, it flags at most {100 * model.budget:g}% of human texts like these. "
+        f"On these {model.texts:,} themselves:\n"
+        + common.table([*rows, ["AI texts in the ai band", model.ai_flagged]], "  ", left=2)
+    )
+
+
+def _render_trained(model: "Trained") -> str:
+    rows: list[list[Any]] = [["its own group", model.held_out_auroc]]
+    rows += [[f"{column}={v}", auroc] for column, values in model.left_out.items() for v, auroc in values.items()]
+    return (
+        f"{_heading(model)}\n  fitted on {model.texts['human']:,} human and {model.texts['ai']:,} AI texts\n\n"
+        + common.table([["trained without", "AUROC"], *rows], "  ", left=2)
+    )

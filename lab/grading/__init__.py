@@ -1,0 +1,1 @@
+"""Grading a detector on a frozen set, comparing two grades, and calibrating."""

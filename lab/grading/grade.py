@@ -1,0 +1,159 @@
+"""Grading a detector on a split. A test split is graded once.
+
+report = grade(home, "essays/test", "candidate")
+print(report.auroc)
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from lab.grading.attacks import ATTACKS, attacked
+from lab.grading.figures import USUAL_RATES, Figures, Graded, as_scored, flagged, slices
+from lab.grading.results import Grade, GradeReport, UnderAttack, open_grade
+from lab.grading.systems import Foreign, ScoresFile, Stored
+from lab.models.catalogue import find_model
+from lab.progress import Tracker, untracked
+from lab.reports.grade import write_report
+from labcore.engine.errors import BadInput, Refused
+from labcore.stats import ranking
+from labcore.store.home import Home
+from labcore.store.runs import Run, Runs
+from testsets.examples import fingerprint
+from testsets.frozen import FrozenSet, Row, some_ids
+from testsets.ledger import Ledger
+from testsets.sampling import Split
+from testsets.sets import Sets
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class GradeOptions:
+    slices: Sequence[str] = ()
+    rates: Sequence[float] = ()  # false-alarm rates besides the usual two
+    attacks: bool = False
+    reason: str | None = None
+    cache: bool = True
+
+
+def grade(
+    home: Home,
+    reference: str,
+    detector: str | ScoresFile = "starter",
+    options: GradeOptions | None = None,
+    *,
+    command: str | None = None,
+    track: Tracker = untracked,
+) -> GradeReport:
+    options = options or GradeOptions()
+    frozen, split = Sets(home).open_split(reference)
+    rows = frozen.rows(split)
+    _check(options, detector, rows)
+    system: Stored | Foreign
+    if isinstance(detector, str):
+        system = Stored(home, detector, find_model(home, detector), options.cache, track)
+    else:
+        system = Foreign(detector, rows)
+    notes = _overlap(system, rows, reference, split)
+
+    def run(before_visible: Callable[[Run], None] | None = None) -> str:
+        result, graded = _measure(system, frozen, split, rows, options, notes)
+        digests = {"detector": system.digest, "weights": system.weights, "set": frozen.digest}
+        title = f"{system.name} on {reference}"
+        return Runs(home).record("grade", title, command, digests, result, graded, before_visible).id
+
+    if split == "dev":
+        return show_grade(home, run())
+    ledger = Ledger(home, frozen.manifest.splits[split].content)
+    run_id, stored = ledger.once(system.name, system.digest, system.weights, options.reason, run)
+    if stored:
+        log.warning("This digest has been graded on this split. Here is that run, whatever options are given now.")
+    return show_grade(home, run_id, stored)
+
+
+def show_grade(home: Home, reference: str, stored: bool = False) -> GradeReport:
+    """A stored grade, with the looks at its split as they stand now, and its HTML report written afresh."""
+    run, result, graded = open_grade(home, reference)
+    looks = Ledger(home, result.content).looks() if result.split == "test" else []
+    report = GradeReport(
+        **dict(result),
+        run=run.id,
+        stored=stored,
+        rows=Runs(home).rows_path(run),
+        report=home.path / "reports" / f"{run.id}.html",
+        systems_seen=len(looks) if result.split == "test" else None,
+        looks=looks,
+    )
+    write_report(report, run, graded, Sets(home).open(result.set).rows(result.split))
+    return report
+
+
+def _check(options: GradeOptions, detector: str | ScoresFile, rows: Sequence[Row]) -> None:
+    if options.attacks and not isinstance(detector, str):
+        raise BadInput("--attacks needs a detector that the lab can run, not --scores")
+    if not all(0 < rate < 1 for rate in options.rates):
+        raise BadInput("--fpr is a rate between 0 and 1, such as 0.001")
+    slices(rows, options.slices)
+
+
+def _overlap(system: Stored | Foreign, rows: Sequence[Row], reference: str, split: Split) -> list[str]:
+    tuned = system.tuning.seen
+    if not (seen := [row.id for row in rows if fingerprint(row.text) in tuned]):
+        return []
+    finding = f"{system.name} was tuned on {len(seen):,} rows of {reference} ({some_ids(seen)})"
+    if split == "test":
+        raise Refused(f"{finding}\nIts grade would flatter it. Build a set with --exclude {system.name}.")
+    return [f"{finding}, so these figures flatter it."]
+
+
+def _measure(
+    system: Stored | Foreign,
+    frozen: FrozenSet,
+    split: Split,
+    rows: Sequence[Row],
+    options: GradeOptions,
+    notes: list[str],
+) -> tuple[Grade, list[Graded]]:
+    graded = list(map(Graded.of, rows, system.answers(rows)))
+    rates = sorted({*USUAL_RATES, *options.rates})
+    figures = Figures.of(graded, rates)
+    if figures.auroc is None:
+        notes.append(f"Every text is labelled {graded[0].label}, so there is no AUROC, catch or calibration error.")
+    elif figures.auroc.high < 0.5:
+        notes.append("The AUROC is below chance. The AI label may be read the wrong way round.")
+    if cautioned := sum(bool(row.cautions) for row in graded):
+        kinds = ", ".join(sorted({caution for row in graded for caution in row.cautions}))
+        notes.append(f"{cautioned:,} of the texts carry a caution ({kinds}), and count like the rest.")
+    attacks = {}
+    if options.attacks and isinstance(system, Stored):
+        attacks = {name: _attack(name, system, rows, graded) for name in ATTACKS}
+    result = Grade(
+        **dict(figures),
+        detector=system.name,
+        digest=system.digest,
+        set=frozen.name,
+        split=split,
+        content=frozen.manifest.splits[split].content,
+        notes=notes,
+        slices={
+            column: {value: Figures.of([graded[i] for i in places], rates) for value, places in values.items()}
+            for column, values in slices(rows, options.slices).items()
+        },
+        attacks=attacks,
+    )
+    return result, graded
+
+
+def _attack(name: str, system: Stored, rows: Sequence[Row], clean: Sequence[Graded]) -> UnderAttack:
+    edited = [replace(row, text=attacked(name, row.text)) for row in rows]
+    graded = list(map(Graded.of, rows, system.answers(edited, f"Attack: {name}")))
+    before, after = as_scored(clean), as_scored(graded)
+    both = before.fewest_groups > 0
+    return UnderAttack(
+        changed=sum(a.text != b.text for a, b in zip(rows, edited, strict=True)),
+        auroc=ranking.auroc(after) if both else None,
+        auroc_change=ranking.paired_difference(before, before.area, after.area) if both else None,
+        false_alarms=flagged(graded, "human"),
+        ai_flagged=flagged(graded, "ai"),
+    )

@@ -1,0 +1,26 @@
+"""Looking back at runs."""
+
+from lab.grading.compare import ComparisonReport, show_comparison
+from lab.grading.grade import show_grade
+from lab.grading.results import GradeReport
+from labcore.engine.values import Value
+from labcore.store.home import Home
+from labcore.store.runs import RunHeader, Runs
+
+
+class RunListing(Value):
+    runs: list[RunHeader]
+
+
+class ShownRun(RunHeader):
+    result: GradeReport | ComparisonReport
+
+
+def list_runs(home: Home) -> RunListing:
+    return RunListing(runs=[run.header for run in Runs(home).all()])
+
+
+def show_run(home: Home, reference: str) -> ShownRun:
+    run = Runs(home).open(reference)
+    result = show_grade(home, run.id, stored=True) if run.kind == "grade" else show_comparison(home, run.id)
+    return ShownRun(**dict(run.header), result=result)

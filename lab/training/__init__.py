@@ -1,0 +1,1 @@
+"""Training models from users' labelled files."""

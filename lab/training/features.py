@@ -1,0 +1,64 @@
+"""What a frozen backbone makes of each window of the training texts."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lab.models.export import GRAPH, export
+from lab.models.probe import Features
+from lab.progress import Tracker
+from labcore.engine.bundle import hash_folder
+from labcore.engine.network import RUNTIME, ExactNetwork, run_windows
+from labcore.engine.values import hash_json
+from labcore.engine.windows import Splitter
+from labcore.store.bulk import Task, bulk_map
+from labcore.store.home import Home
+
+Block = NDArray[np.float16]
+"""A row for each window of a text: its token count, then its features. Half precision is ample, and halves the cache."""
+
+_CHUNK_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True)
+class Windows:
+    features: NDArray[np.float16]
+    tokens: NDArray[np.float32]
+    text: NDArray[np.intp]  # which text each window is from
+
+
+class _Npy:
+    def dump_json(self, value: Block, /) -> bytes:
+        np.save(buffer := io.BytesIO(), value)
+        return buffer.getvalue()
+
+    def validate_json(self, data: bytes, /) -> Block:
+        block: Block = np.load(io.BytesIO(data))
+        return block
+
+
+def extract(
+    home: Home, backbone: Any, layers: int, splitter: Splitter, scope: object, texts: Sequence[str], track: Tracker
+) -> Windows:
+    """`scope` must name how the splitter makes tokens of a text. The features are cached, so a second run is quick."""
+    with home.scratch() as folder:
+        export(Features(backbone, layers).eval(), folder)
+        network = ExactNetwork(folder / GRAPH)
+
+        def compute(batch: Sequence[str]) -> list[Block]:
+            splits = [splitter.split(text).windows for text in batch]
+            features = iter(run_windows(network, [window.tokens for windows in splits for window in windows]))
+            return [
+                np.array([[window.weight, *next(features)] for window in windows], np.float16) for windows in splits
+            ]
+
+        task = Task(compute, hash_json([hash_folder(folder), scope, RUNTIME]), _Npy(), _CHUNK_CHARACTERS)
+        with track("Reading the texts", len(texts)) as progress:
+            blocks = [block for _, block in bulk_map(task, texts, str, home.cache, progress)]
+    every = np.concatenate(blocks)
+    owners = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
+    return Windows(every[:, 1:], every[:, 0].astype(np.float32), owners)

@@ -1,0 +1,19 @@
+"""What training a detector may be told."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab import starter
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    backbone: str = starter.BACKBONE
+    revision: str | None = None
+    layers: int = 6
+    regularisation: float = 0.3
+    rate: float | None = None  # the false-alarm budget of the bands
+    leave_out: Sequence[str] = ()
+    settings: Path | None = None
+    seed: int = 0
