@@ -124,6 +124,8 @@ def score_file(
                 cautions.update(answer.cautions)
                 routes[getattr(answer, "route", EXACT)] += 1
                 yield {"id": text.id, **answer.model_dump()}
+        if not bands:  # raised while writing, so that an earlier `out` stays as it was
+            raise BadInput(f"no row of {table.name} could be scored\n  {first_error}")
 
     with open_table(file, read) as table:
         texts = table.texts()
@@ -131,8 +133,6 @@ def score_file(
         with track("Scoring", table.size) as progress:
             columns = {**SCORE_COLUMNS, "route": str} if fast else SCORE_COLUMNS
             write_rows(out, columns, rows(scorer.stream(texts, lambda text: text.text, progress)))
-    if not bands:
-        raise BadInput(f"no row of {table.name} could be scored\n  {first_error}")
     quick = scorer.fast
     return ScoreSummary(
         out=out,

@@ -27,7 +27,7 @@ T = TypeVar("T")
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     status: {"model": Failure, "description": description}
     for status, description in {
-        400: "The body is not JSON.",
+        400: "The body is not UTF-8.",
         401: "The API key is missing or wrong.",
         413: f"A text is over {MAX_TEXT_BYTES:,} bytes. A body over {MAX_REQUEST_BYTES:,} is refused in plain text.",
         422: "The request is malformed, or its text is empty.",
@@ -102,10 +102,12 @@ async def _while_connected(request: Request, work: Coroutine[None, None, T]) -> 
     return task.result()
 
 
-async def _explain(_: Request, error: Exception) -> JSONResponse:
+async def _explain(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):
+        if "json" not in request.headers.get("content-type", ""):
+            return JSONResponse({"error": "send the body as `Content-Type: application/json`"}, 422)
         # FastAPI's own answer would repeat the input, however large.
         found = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:10])
         return JSONResponse({"error": "; ".join(found).encode(errors="replace").decode()[:1000]}, 422)

@@ -84,7 +84,7 @@ class FrozenSet:
         if fault := self._fault(split, content := self._bytes(split)):
             raise self._changed([fault])
         records = map(json.loads, content.splitlines())
-        return [Row(*(record.pop(key) for key in _OWN_COLUMNS), columns=record) for record in records]
+        return [Row(**{key: record.pop(key) for key in _OWN_COLUMNS}, columns=record) for record in records]
 
     def _bytes(self, split: Split) -> bytes:
         return self.file(split).read_bytes() if self.file(split).exists() else b""

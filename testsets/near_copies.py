@@ -6,7 +6,7 @@ another text estimates containment, which comparing two sketches would not. Cand
 """
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,7 +63,7 @@ class NearCopies:
         """The indexed texts that this one copies, contains or lies within."""
         own = runs(text)
         around, hits = self._whole.hits(own[:_SKETCH])
-        candidates = {*self._within(own), *around[hits >= min(len(own), _SKETCH) * _SKETCH_SHARE].tolist()}
+        candidates = {*self._within(own).tolist(), *around[hits >= min(len(own), _SKETCH) * _SKETCH_SHARE].tolist()}
         return [index for index in sorted(candidates) if _are_near(own, self._runs[index])]
 
     def clusters(self, groups: Sequence[str | None]) -> list[int]:
@@ -71,7 +71,7 @@ class NearCopies:
         firsts: dict[str, int] = {}
         cluster = np.array([i if group is None else firsts.setdefault(group, i) for i, group in enumerate(groups)])
         for index, own in enumerate(self._runs):
-            candidates = np.fromiter(self._within(own), np.int64)
+            candidates = self._within(own)
             # Texts already tied need no check, so that a thousand copies cost a thousand checks.
             for other in candidates[cluster[candidates] != cluster[index]]:
                 if cluster[other] != cluster[index] and _are_near(own, self._runs[other]):
@@ -79,9 +79,9 @@ class NearCopies:
                     cluster[cluster == high] = low
         return list(map(int, cluster))
 
-    def _within(self, own: Runs) -> Iterator[int]:
+    def _within(self, own: Runs) -> NDArray[np.int32]:
         owners, hits = self._sketches.hits(own)
-        return iter(owners[hits >= self._needed[owners]].tolist())
+        return np.compress(hits >= self._needed[owners], owners)
 
 
 def _are_near(a: Runs, b: Runs) -> bool:

@@ -1,4 +1,4 @@
-"""How well the surface of the texts gives their labels away. A detector that learns that grades well, and is useless."""
+"""How well the texts' surface gives their labels away. A detector that learns that grades well, and is useless."""
 
 import math
 import re

@@ -31,7 +31,9 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing 
 DetectorName = Annotated[str | None, Option("--detector", help="A model's name or digest. [default: starter]")]
 NoCache = Annotated[bool, Option("--no-cache", help="Compute everything afresh.")]
 Replace = Annotated[bool, Option("--replace", help="Take the name over if it is in use.")]
-TextColumn = Annotated[str | None, Option(help="The column of texts, by name or number. [default: text]")]
+TextColumn = Annotated[
+    str | None, Option(help="The column of texts, or its number if there is no header. [default: text]")
+]
 IdColumn = Annotated[str | None, Option(help="The column of ids. [default: id, or the row's number]")]
 FileFormat = Annotated[Format | None, Option("--format", help="How to read the file; `lines` is a text to a line.")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, if it is not UTF-8 or UTF-16: cp1252, say.")]

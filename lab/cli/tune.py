@@ -99,7 +99,7 @@ def _heading(model: "Model") -> str:
 def _render_calibrated(model: "Calibrated") -> str:
     rows: list[list[Any]] = [[f"human texts in the ai band, {part}", rate] for part, rate in model.false_alarms.items()]
     return (
-        f"{_heading(model)}\n\nWith 95% confidence, it flags at most {100 * model.budget:g}% of human texts like these. "
+        f"{_heading(model)}\n\nWith 95% confidence it flags at most {100 * model.budget:g}% of human texts like these. "
         f"On these {model.texts:,} themselves:\n"
         + common.table([*rows, ["AI texts in the ai band", model.ai_flagged]], "  ", left=2)
     )

@@ -5,12 +5,11 @@ import unicodedata
 from datetime import UTC, date, datetime
 from decimal import Decimal, InvalidOperation
 
-import numpy as np
 from dateutil import parser
 
 from labcore.engine.errors import BadInput
 
-_NO_VALUE = {"", "none", "null", "n/a", "na", "#n/a", "-"}
+_NO_VALUE = {"", "none", "null", "n/a", "na", "-", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 _YEAR_FIRST = re.compile(r"\s*\d{4}")
 
 
@@ -28,17 +27,6 @@ def parse_score(value: object) -> Decimal:
     if not number.is_finite() or abs(number) >= 1000:
         raise BadInput(f'"{str(value)[:40]}" is not a score')
     return number / 100 if text.endswith("%") else number
-
-
-def as_rounded(number: Decimal) -> Decimal:
-    """A number without the digits that binary arithmetic added after it was rounded.
-
-    0.123 comes out of float32 as 0.12300000339746475, and 1 - 0.9998 is 0.00019999999999997797.
-    """
-    value = float(number)
-    short = Decimal(str(np.float32(value)) if float(np.float32(value)) == value else repr(value))
-    tidy = round(short, 12)
-    return (tidy if tidy and abs(tidy - short) < Decimal("1e-14") else short).normalize()
 
 
 def parse_time(value: object, day_first: bool | None = None) -> datetime:

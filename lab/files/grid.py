@@ -30,9 +30,9 @@ class Header:
 
 def find_header(lines: Iterable[Line], landmarks: frozenset[str]) -> Header | None:
     top = [(number, cells) for number, cells in islice(lines, _SEARCHED_LINES) if not all(map(is_blank, cells))]
-    headers = [_as_header(line, landmarks) for line in top]
+    headers = [_as_header(line, landmarks, top) for line in top]
     if not headers or max(headers).known:
-        return max(headers, default=None)
+        return max(headers, key=lambda header: header.known, default=None)
     fullest = max(header.filled for header in headers)
     first = next(header for header in headers if 2 * header.filled > fullest)  # past any title
     width = len(first.names)
@@ -58,9 +58,15 @@ def rows_under(header: Header, lines: Iterable[Line], unit: str) -> Iterator[Row
         yield Row(f"{unit} {number}", named, error if overflows else None)
 
 
-def _as_header(line: Line, landmarks: frozenset[str]) -> Header:
+def _as_header(line: Line, landmarks: frozenset[str], top: Sequence[Line]) -> Header:
     number, cells = line
     names = tuple("" if cell is None else str(cell) for cell in cells)
-    keys = {column_key(name) for name in names if len(name) < 100}
-    known = len(keys & (landmarks | _USUAL_COLUMNS)) if keys & landmarks else 0
+    keys = {column_key(name): at for at, name in enumerate(names) if len(name) < 100 and not name.endswith(":")}
+    marked = [keys[key] for key in keys.keys() & landmarks]
+    # "text" can be a value too: then it has a sentence or a number beside it, or itself above or below.
+    like_data = line != top[0] and (
+        any(is_prose(name) or name.strip().isdigit() for name in names)
+        or any(list(other[at : at + 1]) == [cells[at]] and other != cells for at in marked for _, other in top)
+    )
+    known = len(keys.keys() & (landmarks | _USUAL_COLUMNS)) if marked and not like_data else 0
     return Header(known, sum(not is_blank(name) for name in names), -number, names)

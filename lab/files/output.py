@@ -26,10 +26,12 @@ def check_destination(out: Path, *inputs: str | Path) -> None:
         raise BadInput(f"{out} is the input, and writing it would lose the texts. Choose another file.")
 
 
-def write_rows(out: Path, columns: Columns, rows: Iterable[Mapping[str, Any]]) -> None:
-    """A column that a row lacks is null."""
+def write_rows(out: Path, columns: Columns, rows: Iterable[Mapping[str, Any]], private: bool = False) -> None:
+    """A column that a row lacks is null. A private file can be read by its owner alone."""
     check_destination(out)
     with replacing(out.resolve()) as draft:
+        if private:
+            draft.chmod(0o600)
         _WRITERS[out.suffix.lower()](draft, columns, ({name: row.get(name) for name in columns} for row in rows))
 
 

@@ -146,6 +146,7 @@ def open_table(
 
 def _codec(encoding: str | None) -> str | None:
     try:
+        "".encode(encoding or "utf-8")  # unlike the look-up, this refuses codecs that are not for text
         name = encoding and codecs.lookup(encoding).name
     except LookupError:
         raise BadInput(f'there is no encoding "{encoding}". Usual ones are cp1252, cp1250 and mac-roman.') from None
@@ -164,9 +165,12 @@ def _rereadable(file: str | Path, stack: ExitStack) -> Path:
 
 
 def _reader(source: Source, options: ReadOptions) -> Rows:
-    if source.path.is_dir():
-        return plain.read_folder(source)
-    match options.format or _format(source):
+    kind = "folder" if source.path.is_dir() else options.format or _format(source)
+    if options.sheet and kind != "xlsx":
+        raise BadInput(f"{source.name} is not a workbook, so --sheet does not apply")
+    match kind:
+        case "folder":
+            return plain.read_folder(source)
         case "json":
             return records.read_json(source)
         case "parquet":

@@ -10,7 +10,7 @@ from pathlib import Path
 from lab.files.cells import is_missing, parse_score
 from lab.files.options import ReadOptions, Scale
 from lab.files.rows import Row as FileRow
-from lab.files.scores import BAND_COLUMNS, SCORE_COLUMNS, band_of, scale_of
+from lab.files.scores import BAND_COLUMNS, SCORE_COLUMNS, ScaleSurvey, band_of
 from lab.files.table import open_table
 from lab.models.tuning import Tuning
 from lab.progress import Tracker
@@ -108,12 +108,20 @@ def _read(scores: ScoresFile, ids: Sequence[str]) -> list[Answer]:
         log.warning("%s: %d rows are not of this split, and were left out.", table.name, others)
     rows = [found[id_] for id_ in ids]
     numbers = [_number(row, column, table.name) for row in rows]
-    scale = scores.scale or scale_of(column, min(numbers), max(numbers))
+    survey = ScaleSurvey(column)
+    for number in numbers:
+        survey.add(number)
+    scale = scores.scale or survey.scale
+    top = 100 if scale == "percent" else 1
     log.info('Read the column "%s" as the %s of AI.', column, scale)
     bands = Bands(human_below=scores.threshold or 0.5, ai_from=scores.threshold or 0.5)
     answers = []
     for row, number in zip(rows, numbers, strict=True):
-        value = number if scale == "log-odds" else _bounded(logit(number / (100 if scale == "percent" else 1)))
+        if scale != "log-odds" and not 0 <= number <= top:
+            raise BadInput(
+                f"{table.name}, {row.where}: {number:g} is outside 0 to {top}. Mend it, or name the --scale."
+            )
+        value = number if scale == "log-odds" else _bounded(logit(number / top))
         band = band_of(row.cells.get(band_column)) if band_column else bands.of(value + 1e-12)  # at it counts as AI
         if band is None:
             raise BadInput(f'{table.name}, {row.where}: "{band_column}" is not human, mixed or ai. Give a --threshold.')

@@ -21,10 +21,14 @@ class Overrides:
     @classmethod
     def read(cls, path: Path | None, ai_label: Sequence[str] = ()) -> Self:
         values = read_toml(path) if path else {}
+        if path and not values:
+            raise BadInput(f"{path} sets nothing")
         bands = values.get("bands")
         if isinstance(bands, dict) and "threshold" in bands:
             if bands.keys() & {"human_below", "ai_from"}:
                 raise BadInput(f"{path}: give either bands.threshold or the two edges, not both")
+            if not (isinstance(bands["threshold"], float) and 0 < bands["threshold"] < 1):
+                raise BadInput(f"{path}: bands.threshold is a probability, more than 0 and less than 1")
             bands["human_below"] = bands["ai_from"] = bands.pop("threshold")
         if ai_label:
             values["ai_labels"] = list(ai_label)

@@ -4,13 +4,11 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
-from typing import get_args
 
-from lab.files.cells import as_rounded
-from lab.files.options import Scale
 from lab.parity.fitting import fit_bands, fit_line, keeps_order
 from lab.parity.log import Log
 from lab.parity.options import RUNTIME_ALLOWANCE
+from lab.parity.reading import Reading
 from lab.parity.report import Cause
 from lab.parity.rules import Outcome, Rules
 from lab.parity.suspects import Suspect, with_settings
@@ -82,7 +80,7 @@ def _of_staleness(case: Case, tally: Tally) -> Diagnosis:
 def _of_flips(case: Case, evidence: Evidence) -> Diagnosis:
     if case.rules.tolerance and evidence.total.max_difference > RUNTIME_ALLOWANCE:
         explanation = "The scores are within --tolerance, but some cross a band's edge, which no tolerance excuses."
-        return Diagnosis("reduced precision or an approximate activation", explanation)
+        return Diagnosis("flips within the tolerance", f"{explanation} Replay without it to learn why they differ.")
     if bands := fit_bands(evidence.band_ranges):
         edges = f"{bands.human_below:g} and {bands.ai_from:g}"
         explanation = f"The scores match and the bands do not. Edges at {edges} give every recorded band."
@@ -99,6 +97,7 @@ def _of_mismatches(case: Case, evidence: Evidence) -> Diagnosis:
         or _isolated(evidence)
         or _named_part(case, evidence.sample(False))
         or _arithmetic(case, evidence.sample(False))
+        or _some_texts_only(evidence)
         or _other_curve(case, evidence)
         or _other_weights(case, evidence)
     )
@@ -106,14 +105,16 @@ def _of_mismatches(case: Case, evidence: Evidence) -> Diagnosis:
 
 def _misread(case: Case, evidence: Evidence) -> Diagnosis | None:
     sample = [*evidence.sample(False), *evidence.sample(True)]
-    if case.log.per_label or len(evidence.sample(False)) < 2:
+
+    def fits(reading: Reading) -> bool:
+        pairs = ((reading.interval(each.record.number, each.record.label_is_ai), each.score) for each in sample)
+        return all(recorded.distance(score.log_odds) <= case.rules.allowance for recorded, score in pairs)
+
+    if len(evidence.sample(False)) < 2 or fits(case.log.reading):
         return None
-    now = case.log.rounding
-    readings = {f"--scale {scale}": replace(now, scale=scale) for scale in get_args(Scale) if scale != now.scale}
-    for option, rounding in (readings | {"--rounded-down": replace(now, down=True)}).items():
-        pairs = [(rounding.interval(as_rounded(each.record.number)), each.score.log_odds) for each in sample]
-        if all(recorded.distance(lab) <= case.rules.allowance for recorded, lab in pairs):
-            return Diagnosis("another scale", f"The scores match when read as {rounding}. Replay with {option}.")
+    for option, reading in case.log.reading.others(all(each.record.label_is_ai is not None for each in sample)):
+        if fits(reading):
+            return Diagnosis("another scale", f"The scores match when read as {reading}. Replay with {option}.")
     return None
 
 
@@ -123,7 +124,7 @@ def _other_settings(case: Case, evidence: Evidence) -> Diagnosis | None:
     bundle, detector = case.model
     trials = Trials(bundle, detector.network, case.rules, [*evidence.sample(False), *evidence.sample(True)])
     found = trials.search(case.spec, _other_calibration(case, evidence))
-    if not found.suspects or 2 * found.explained < found.tried:
+    if not found.suspects or found.broken or 2 * found.explained < found.tried:
         return None
     final = found.suspects[-1].spec
     findings = {suspect.cause: suspect.finding for suspect in found.suspects}
@@ -158,13 +159,27 @@ def _long_texts_only(evidence: Evidence) -> Diagnosis | None:
     )
 
 
+def _sharp_matches(evidence: Evidence, finer_by: float = 1) -> int:
+    """A coarsely rounded record can match by luck. These are written finely enough to have shown the difference."""
+    size = median(each.difference for each in evidence.sample(False)) / finer_by
+    sharp = sum(point.matched and point.recorded.high - point.recorded.low <= size for point in evidence.points)
+    return max(sharp, evidence.total.bit_identical)
+
+
+def _some_texts_only(evidence: Evidence) -> Diagnosis | None:
+    if (sharp := _sharp_matches(evidence, finer_by=100)) < max(3, evidence.total.records / 10):
+        return None
+    return Diagnosis(
+        "normalisation",
+        f"{sharp:,} records match too finely for the weights to differ. Production changes the other texts in a way "
+        "that was not tried, or another model answered them. Look for what the texts above have in common.",
+    )
+
+
 def _isolated(evidence: Evidence) -> Diagnosis | None:
     counts = evidence.total
     differing = counts.records - counts.matched
-    size = median(each.difference for each in evidence.sample(False))
-    # A coarsely rounded record can match by luck. These could not have.
-    sharp = [p for p in evidence.points if p.matched and p.recorded.high - p.recorded.low <= size]
-    if max(len(sharp), counts.bit_identical) < 3 * differing and not differing == 1 < counts.matched - counts.saturated:
+    if _sharp_matches(evidence) < 3 * differing and not differing == 1 < counts.matched - counts.saturated:
         return None
     return Diagnosis(
         "isolated records",
@@ -188,8 +203,8 @@ def _arithmetic(case: Case, wrong: Sequence[Outcome]) -> Diagnosis | None:
     if (largest := max(each.difference for each in wrong)) <= RUNTIME_ALLOWANCE:
         return Diagnosis(
             "another runtime",
-            f"The scores differ by {largest:.1g} at most, where the same bits were due. The log lost digits on its "
-            f"way here, or is not from the runtime that it names. --tolerance {RUNTIME_ALLOWANCE} accepts that.",
+            f"The scores differ by {largest:.1g} at most, as they do between runtimes, or when a log loses digits "
+            f"on its way here. --tolerance {RUNTIME_ALLOWANCE} accepts that.",
         )
     if case.model is None:
         return None

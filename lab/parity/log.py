@@ -2,20 +2,22 @@
 
 import json
 import logging
-import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from lab.files.cells import as_rounded, day_comes_first, is_missing, parse_score, parse_time
+from lab.files.cells import day_comes_first, is_missing, parse_score, parse_time
+from lab.files.options import Scale
 from lab.files.rows import is_blank
-from lab.files.scores import BAND_COLUMNS, CONFIDENCE_COLUMNS, SCORE_COLUMNS, band_of, scale_of
-from lab.files.table import Id, Table, Text
+from lab.files.scores import AI_COLUMNS, BAND_COLUMNS, SCORE_COLUMNS, ScaleSurvey, band_of
+from lab.files.table import Id, Table, Text, as_id
 from lab.models.labels import author_of, find_label
 from lab.parity.options import ParityOptions
-from lab.parity.rounding import Interval, Rounding
+from lab.parity.reading import Reading
+from lab.parity.rounding import Interval, RoundingSurvey
 from labcore.engine.detector import Provenance
 from labcore.engine.errors import BadInput
 from labcore.engine.scale import Band, sigmoid
@@ -32,6 +34,7 @@ class Record:
     where: str
     text: str
     number: Decimal  # as written
+    label_is_ai: bool | None
     recorded: Interval
     band: Band | None
     time: datetime | None
@@ -55,59 +58,55 @@ class Log:
         if column is None:
             raise table.missing("score", "--score-column")
         self.column = column
-        self._band_column = table.column(None, BAND_COLUMNS)
+        beside = f"{column.rpartition('_')[0]}_label"  # as `result.label` is beside `result.score`
+        self._label_column = table.column(None, [beside, "predicted_label", "prediction", "label", "verdict"]) or ""
         self._time_column = table.column(options.time_column, _TIME_COLUMNS) if options.stale_before else None
         if options.stale_before and not self._time_column:
             raise table.missing("time", "--time-column")
-        self._survey(options)
+        self.reading = self._survey(options)
+        named = [name for name in BAND_COLUMNS if not (self.reading.of_label and name == self._label_column)]
+        self._band_column, self._warned = table.column(None, named), False
 
     def records(self) -> Iterator[Record | Unusable]:
         return map(self._record, self.table.texts())
 
     def __str__(self) -> str:
-        whose = " of the label beside it" if self.per_label else ""
-        return f'column "{self.column}"{whose}: {self.rounding}'
+        return f'column "{self.column}": {self.reading}'
 
-    def _survey(self, options: ParityOptions) -> None:
+    def _survey(self, options: ParityOptions) -> Reading:
         """Learn the scale, the rounding and the meaning of the scores from all of them."""
-        least, most, places, digits = math.inf, -math.inf, 0, 1
+        scales, roundings = ScaleSurvey(self.column), RoundingSurvey()
+        labels = len(self._spec.signature.labels)
+        small: Counter[Scale] = Counter()  # scores too small to be the likeliest label's, on each scale
         sides: set[bool | None] = set()
         orders: set[bool | None] = set()
-        unknown_band = None
         for text in self.table.texts():
-            if (written := self._number(text)) is None:
-                continue
-            number, cells = as_rounded(written), text.row.cells
-            least, most = min(least, float(number)), max(most, float(number))
-            places = max(places, -int(number.as_tuple().exponent))
-            digits = max(digits, len(number.as_tuple().digits), number.adjusted() + 1)
-            sides.add(self._says_ai(cells.get(self._label_column)))
-            orders.add(day_comes_first(cells.get(self._time_column or "")))
-            if band_of(band := cells.get(self._band_column or "")) is None and not is_missing(band):
-                unknown_band = band
-        if unknown_band is not None:
-            log.warning('Bands such as "%s" are not human, mixed or ai, and are not compared.', str(unknown_band)[:40])
-        scale = options.scale or scale_of(self.column, least, most)
-        self.rounding = Rounding(scale, places, digits, options.rounded_down)
-        # A pipeline gives its likeliest label and that label's probability, which cannot be small.
-        labels = len(self._spec.signature.labels)
-        likeliest = least >= (100 if scale == "percent" else 1) / labels - 10.0**-places / 2
-        named = self.column.rpartition("_")[2] in CONFIDENCE_COLUMNS and not self.column.startswith("ai_")
-        self.per_label = named and scale != "log-odds" and labels > 1 and likeliest and bool(sides - {None})
+            if (number := self._number(text)) is not None:
+                scales.add(value := float(number))
+                roundings.add(number)
+                small["probability"] += value < 1 / labels - 0.005
+                small["percent"] += value < 100 / labels - 0.5
+                sides.add(self._says_ai(text.row.cells.get(self._label_column)))
+                orders.add(day_comes_first(text.row.cells.get(self._time_column or "")))
         self._day_first = next(iter(shown)) if len(shown := orders - {None}) == 1 else None
-
-    @property
-    def _label_column(self) -> str:
-        """The label beside the score, as `result.label` is beside `result.score`."""
-        beside = f"{self.column.rpartition('_')[0]}_label"
-        return next((key for key in (beside, "predicted_label", "prediction") if key in self.table.columns), "label")
+        scale = options.scale or scales.scale
+        like_a_pipeline = scale != "log-odds" and small[scale] <= scales.strays and labels > 1 and False in sides
+        of_label = (
+            options.score_of == "label" if options.score_of else like_a_pipeline and self.column not in AI_COLUMNS
+        )
+        return Reading(roundings.rounding(scale, options.rounded_down), of_label, self._spec)
 
     def _says_ai(self, label: object) -> bool | None:
-        if not isinstance(label, str) or label.strip().isdigit():  # a bare 0 or 1 is as likely to be the truth
-            return None
-        if own := find_label(self._spec.signature.labels, label):
+        if own := find_label(self._spec.signature.labels, str(as_id(label, ""))):
             return own in self._spec.settings.ai_labels
-        return author == "ai" if (author := author_of(label)) else None
+        return author == "ai" if (author := author_of(str(label))) else None
+
+    def _band(self, cells: Mapping[str, Any]) -> Band | None:
+        band = band_of(value := cells.get(self._band_column or ""))
+        if band is None and not is_missing(value) and not self._warned:
+            log.warning('Bands such as "%s" are not human, mixed or ai, and are not compared.', str(value)[:40])
+            self._warned = True
+        return band
 
     def _number(self, text: Text) -> Decimal | None:
         value = text.row.cells.get(self.column)
@@ -116,17 +115,16 @@ class Log:
         try:
             return parse_score(value)
         except BadInput as error:
-            raise BadInput(f'{self.table.name}, {text.row.where}, column "{self.column}": {error}') from None
+            place = f'{self.table.name}, {text.row.where}, column "{self.column}"'
+            raise BadInput(f"{place}: {error}\nIf production gave no score for that text, leave it empty.") from None
 
     def _record(self, text: Text) -> Record | Unusable:
         cells, where = text.row.cells, text.row.where
         if (number := self._number(text)) is None:
             return Unusable(text.error or f"{where}: it has no {'text' if is_blank(text.text) else 'score'}")
-        recorded = self.rounding.interval(as_rounded(number))
-        if self.per_label:
-            if (says_ai := self._says_ai(label := cells.get(self._label_column))) is None:
-                return Unusable(f'{where}: its label "{str(label)[:40]}" is not one of the model\'s')
-            recorded = self._for_ai(recorded, says_ai)
+        label_is_ai = self._says_ai(label := cells.get(self._label_column))
+        if self.reading.of_label and label_is_ai is None:
+            return Unusable(f'{where}: its label "{str(label)[:40]}" is not one of the model\'s')
         provenance = {key: str(cells[key]) for key in Provenance.model_fields if not is_blank(cells.get(key))}
         ours = "digest_weights" in provenance and self.column == "log_odds"
         return Record(
@@ -134,23 +132,15 @@ class Log:
             where=where,
             text=text.text,
             number=number,
-            recorded=recorded,
-            band=band_of(cells.get(self._band_column or "")),
+            label_is_ai=label_is_ai,
+            recorded=self.reading.interval(number, label_is_ai),
+            band=self._band(cells),
             time=self._time(cells, where),
             provenance=provenance,
             windows=_window_scores(cells.get("windows")) if ours else (),
             truncated=ours and "truncated" in str(cells.get("cautions")),
             coherent=not ours or _coherent(float(number), cells),
         )
-
-    def _for_ai(self, label: Interval, is_ai: bool) -> Interval:
-        """From one label's probability to AI's. It is only a bound where the label does not make up its side."""
-        signature, ai = self._spec.signature, len(self._spec.settings.ai_labels)
-        if signature.activation == "sigmoid":
-            return label if is_ai else Interval(-math.inf, label.high)
-        alone = (ai if is_ai else len(signature.labels) - ai) == 1
-        side = label if alone else Interval(label.low, math.inf)
-        return side if is_ai else -side
 
     def _time(self, cells: Mapping[str, Any], where: str) -> datetime | None:
         if is_missing(value := cells.get(self._time_column or "")):
@@ -170,9 +160,12 @@ def _window_scores(value: Any) -> tuple[float, ...]:
 
 def _coherent(log_odds: float, cells: Mapping[str, Any]) -> bool:
     probability = sigmoid(log_odds)
-    expected = {"probability": probability, "score": round(100 * probability)}
-    given = {key: cells[key] for key in expected if not is_missing(cells.get(key))}
     try:
-        return all(math.isclose(parse_score(value), expected[key], rel_tol=1e-13) for key, value in given.items())
+        given = {key: parse_score(cells[key]) for key in ("probability", "score") if not is_missing(cells.get(key))}
     except BadInput:
         return False
+    written = given.get("probability", Decimal(probability))
+    rounding = max(
+        1e-10, 10.0 ** min(-2, int(written.as_tuple().exponent)) / 2
+    )  # a tool on the way may have rounded it
+    return abs(float(written) - probability) <= rounding and given.get("score") in (None, round(100 * probability))

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from lab.files.options import Scale
+
+ScoreOf = Literal["ai", "label"]
 
 # Two fp32 runtimes differ by about 1e-5 in log-odds. Half precision differs by 1e-3 or more.
 RUNTIME_ALLOWANCE = 1e-4
@@ -19,3 +22,4 @@ class ParityOptions:
     time_column: str | None = None
     scale: Scale | None = None
     rounded_down: bool = False
+    score_of: ScoreOf | None = None

@@ -61,7 +61,7 @@ def replay(
         table = stack.enter_context(open_table(file, read))
         subject = service or subjects.local(home, detector or "starter", fast)
         log = Log(table, subject.spec, options)
-        in_log_odds = log.rounding.scale == "log-odds"
+        in_log_odds = log.reading.rounding.scale == "log-odds"
         rules = Rules(subject.provenance, subject.spec.settings.bands, in_log_odds, options.tolerance, cut_off)
         with track("Replaying", table.size) as progress:
             tally = _tally(log, subject, rules, options.stale_out, progress)
@@ -97,7 +97,7 @@ def _tally(log: Log, subject: Subject, rules: Rules, stale_out: Path | None, pro
                     yield {"id": record.id, "text": record.text, "reason": outcome.stale}
 
     if stale_out:
-        write_rows(stale_out, _STALE_COLUMNS, stale_rows())
+        write_rows(stale_out, _STALE_COLUMNS, stale_rows(), private=True)
     else:
         for _ in stale_rows():
             pass

@@ -19,6 +19,7 @@ Cause = Literal[
     "isolated records",
     "another runtime",
     "too little evidence",
+    "flips within the tolerance",
     "the fast path",
 ]
 

@@ -1,16 +1,17 @@
 """The settings that usually differ between a lab and production, the likeliest first."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
 from lab.parity.report import Cause
-from labcore.engine.normalisation import Normalisation, Step
+from labcore.engine.normalisation import Normalisation, Replacement, Step
 from labcore.engine.scale import Calibration
 from labcore.engine.settings import DetectorSpec
 from labcore.engine.windows import Combine
 
-_ROUNDNESS = (256, 128, 100, 64, 50, 32, 16, 10, 8, 2, 1)
+_LONGEST_CUT = 100_000  # a regular expression counts no further
+_ROUNDNESS = (512, 500, 256, 128, 100, 64, 50, 32, 16, 10, 8, 2, 1)
 _OVERLAPS = (0, 64, 128, 50, 32, 256, 100, 16, 8)
 _STEP_SETS: tuple[tuple[Step, ...], ...] = (
     *((step,) for step in get_args(Step)),
@@ -34,13 +35,33 @@ def with_settings(spec: DetectorSpec, **changes: Any) -> DetectorSpec:
     return spec.model_copy(update={"settings": spec.settings.model_copy(update=changes)})
 
 
-def suspects(spec: DetectorSpec, matching: Sequence[int], differing: Sequence[int]) -> Iterator[Suspect]:
-    """`matching` and `differing` are the texts' lengths in tokens, which bound production's window."""
-    sizes = _sizes(spec, matching, min(differing))
+def suspects(
+    spec: DetectorSpec, matching: Sequence[str], differing: Sequence[str], tokens: Callable[[str], int]
+) -> Iterator[Suspect]:
+    """Where production cuts a text lies between the lengths of the texts that match and of those that differ."""
+
+    def cuts(length: Callable[[str], int], limit: int) -> list[int]:
+        shortest = min(map(length, differing))
+        longest = max((each for each in map(length, matching) if each < shortest), default=0)
+        between = range(max(longest, 8), min(shortest, limit))
+        return sorted(between, key=lambda size: ([size % step == 0 for step in _ROUNDNESS].index(True), -size))[:12]
+
+    limit = spec.signature.max_tokens
+    sizes = list(dict.fromkeys([spec.settings.windows.size, min(limit, 512), *cuts(tokens, limit), limit]))
     yield from _readouts(spec)
     yield from _truncations(spec, sizes)
     yield from _normalisations(spec)
     yield from _window_policies(spec, sizes[:4])
+    for count in cuts(len, _LONGEST_CUT):
+        yield _cut(spec, f"{count} characters", rf"\A[\s\S]{{{count}}}")
+    for count in cuts(lambda text: len(text.split()), _LONGEST_CUT):
+        yield _cut(spec, f"{count} words", rf"\A(?:\s*+\S++){{{count}}}")
+
+
+def _cut(spec: DetectorSpec, length: str, kept: str) -> Suspect:
+    now = spec.settings.normalisation
+    cutting = now.model_copy(update={"replace": (*now.replace, Replacement(pattern=rf"{kept}\K[\s\S]+", by=""))})
+    return Suspect("truncation", f"scores only the first {length}", with_settings(spec, normalisation=cutting), 1)
 
 
 def _readouts(spec: DetectorSpec) -> Iterator[Suspect]:
@@ -58,14 +79,6 @@ def _readouts(spec: DetectorSpec) -> Iterator[Suspect]:
     if spec.signature.activation == "softmax" and len(settings.ai_labels) == 1:
         alone = spec.model_copy(update={"signature": spec.signature.model_copy(update={"activation": "sigmoid"})})
         yield Suspect("another scale", "takes the AI logit alone, where the model was trained for a softmax", alone)
-
-
-def _sizes(spec: DetectorSpec, matching: Sequence[int], shortest_differing: int) -> list[int]:
-    limit = spec.signature.max_tokens
-    longest_matching = max((length for length in matching if length < shortest_differing), default=0)
-    between = range(max(longest_matching, 8), min(shortest_differing, limit))
-    roundest = sorted(between, key=lambda size: ([size % step == 0 for step in _ROUNDNESS].index(True), -size))
-    return list(dict.fromkeys([spec.settings.windows.size, min(limit, 512), *roundest[:12], limit]))
 
 
 def _windowed(spec: DetectorSpec, **changes: Any) -> DetectorSpec:

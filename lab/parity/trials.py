@@ -36,6 +36,7 @@ class Explanation:
     suspects: list[Suspect]  # each builds on the one before
     explained: int
     tried: int
+    broken: int  # records that matched before, and no longer do
 
 
 class Trials:
@@ -46,21 +47,22 @@ class Trials:
 
     def search(self, spec: DetectorSpec, head_start: Suspect | None = None) -> Explanation:
         """Change one setting after another, for as long as more of the sample comes to match."""
-        tried = len(self._differing(spec))
+        tried = self._differing(spec)
         found = [head_start] if head_start else []
         while (wrong := self._differing(now := found[-1].spec if found else spec)) and len(found) < _MOST_CAUSES:
             if (suspect := self._best(now, wrong)) is None:
                 break
             found.append(suspect)
-        return Explanation(found, tried - len(wrong), tried)
+        broken = sum(each not in tried for each in wrong)
+        return Explanation(found, len(tried) - len(wrong) + broken, len(tried), broken)
 
     def _best(self, spec: DetectorSpec, wrong: Sequence[Outcome]) -> Suspect | None:
         tokenizer = self._tokenizer(spec.settings.normalisation)
         right = [each for each in self._sample if each not in wrong and not each.record.recorded.saturated]
-        lengths = ([len(tokenizer.encode(each.record.text)) for each in group] for group in (right, wrong))
+        texts = [each.record.text for each in right], [each.record.text for each in wrong]
         before = self._score(spec, wrong)
         best, fewest = None, len(wrong)
-        for suspect in suspects(spec, *lengths):
+        for suspect in suspects(spec, *texts, lambda text: len(tokenizer.encode(text))):
             if suspect.spec != spec and self._is_promising(suspect, wrong, before):
                 if (left := len(self._differing(suspect.spec))) < fewest:
                     best, fewest = suspect, left

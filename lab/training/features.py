@@ -19,7 +19,7 @@ from labcore.store.bulk import Task, bulk_map
 from labcore.store.home import Home
 
 Block = NDArray[np.float16]
-"""A row for each window of a text: its token count, then its features. Half precision is ample, and halves the cache."""
+"""A row for each window of a text: its token count, then its features. Half precision is ample for those."""
 
 _CHUNK_CHARACTERS = 100_000
 

@@ -44,7 +44,7 @@ class Scored:
         random, groups = np.random.default_rng(0), self.group.max() + 1
         draws = (np.bincount(random.integers(groups, size=groups), minlength=groups) for _ in range(RESAMPLES))
         values = np.array([statistic(draw[self.group].astype(float)) for draw in draws])
-        return values[~np.isnan(values)]
+        return np.compress(~np.isnan(values), values)
 
     def area(self, weights: Floats) -> float:
         human, ai = self._by_level(weights)

@@ -73,6 +73,8 @@ def test_a_killed_run_resumes_with_the_same_rows(lab, home, bundle, tmp_path, mo
     ("arguments", "code", "message"),
     [
         (["in.jsonl", "--out", "in.jsonl", *TINY], 2, "is the input"),
+        (["blank.jsonl", "--out", "in.jsonl", *TINY], 2, "no row"),
+        (["in.jsonl", "--out", "out.csv", "--encoding", "hex", *TINY], 2, "no encoding"),
         (["in.jsonl", "--out", "out.xls", *TINY], 2, ".parquet"),
         (["in.jsonl", "--out", "out.csv", "--detector", "absent"], 3, "lab models add"),
         (["in.jsonl", "--out", "in.jsonl/out.csv", *TINY], 3, "in.jsonl"),
@@ -80,6 +82,7 @@ def test_a_killed_run_resumes_with_the_same_rows(lab, home, bundle, tmp_path, mo
 )
 def test_a_failure_has_its_code_and_message_and_loses_nothing(lab, bundle, arguments, code, message):
     write_jsonl("in.jsonl", ["Hello."])
+    write_jsonl("blank.jsonl", [""])
     result = lab("score", *arguments, "--json")
     assert (result.code, message in result.err, message in result.json["error"]) == (code, True, True)
     assert read_jsonl("in.jsonl") == ["Hello."]

@@ -3,7 +3,8 @@ from decimal import Decimal
 
 import pytest
 
-from lab.files.cells import as_rounded, parse_score, parse_time
+from lab.files.cells import parse_score, parse_time
+from lab.parity.rounding import as_rounded
 from labcore.engine.errors import BadInput
 
 

@@ -109,12 +109,25 @@ def test_a_file_without_a_header_loses_no_row():
     assert read("bare.tsv", content) == read("bare.tsv", text_column="4") == expected
 
 
+def test_a_value_is_never_taken_for_the_header():
+    assert read("b.csv", ",text,kind\n0,One,document\n1,Two,email\n") == [(1, "One"), (2, "Two")]
+    with pytest.raises(BadInput, match="columns are: id, content, type"):
+        read("a.csv", "id,content,type\na,One,text\nb,Two,text\n")
+
+
 def test_in_a_single_column_commas_are_text():
     assert read("one.csv", 'text\nYes, and no; maybe\n"Two\nlines"\n') == [(1, "Yes, and no; maybe"), (2, "Two\nlines")]
 
 
 @pytest.mark.parametrize(
-    "prose", ["\tIndented, once.\n\tAnd, twice.\n", "First, text, then more.\r\n\r\nText\n", "[1] Cited."]
+    "prose",
+    [
+        "\tIndented, once.\n\tAnd, twice.\n",
+        "First, text, then more.\r\n\r\nText\n",
+        "[1] Cited.",
+        "Name:\tJo\nDocument:\tEssay one\n\nFirst.\n\nSecond.",
+        "Text:\tMacbeth\n\tIndented.\n",
+    ],
 )
 def test_a_text_file_is_one_text(prose):
     assert read("essay.txt", prose) == [("essay.txt", prose)]

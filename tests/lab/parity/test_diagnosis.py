@@ -21,6 +21,8 @@ FIXABLE = {
     "flipped": ("flipped label", False, lambda p, text: 1 - p.probability(text)),
     "truncated": ("truncation", True, lambda p, text: p.probability(text)),
     "truncated early": ("truncation", True, lambda p, text: p.probability(text, max_length=16)),
+    "cut at characters": ("truncation", False, lambda p, text: p.probability(text[:50])),
+    "cut at words": ("truncation", False, lambda p, text: p.probability(" ".join(text.split()[:10]))),
     "worst window": ("another window policy", True, lambda p, text: sigmoid(max(windows(p, text)))),
     "strided": ("another window policy", True, lambda p, text: fmean(map(sigmoid, windows(p, text, stride=16)))),
     "lower-cased": ("normalisation", False, lambda p, text: p.probability(text.lower())),
@@ -104,6 +106,13 @@ def test_scores_cut_rather_than_rounded_name_the_option(parity, production, shor
     rows = [{"text": text, "score": int(100 * production.probability(text))} for text in short]
     assert "--rounded-down" in parity(rows)["explanation"]
     assert parity(rows, "--rounded-down")["passed"]
+
+
+def test_an_unknown_change_to_some_texts_is_not_blamed_on_the_weights(parity, production, short):
+    report = parity(
+        [{"text": text, "probability": production.probability(text.replace(" the ", " "))} for text in short]
+    )
+    assert (report["cause"], report["fix"]) == ("normalisation", None)
 
 
 def test_a_curve_is_another_scale(parity, production, short):

@@ -11,7 +11,6 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lab.files.cells import as_rounded
 from lab.files.output import write_rows
 from lab.parity.rounding import Rounding
 from labcore.engine.detector import Detector
@@ -22,6 +21,9 @@ WRITTEN = {
     "unrounded": ("probability", lambda p: p),
     "three places": ("probability", lambda p: round(p, 3)),
     "three places in float32": ("score", lambda p: float(np.float32(round(p, 3)))),
+    "one less four places in float32": ("score", lambda p: 1 - float(np.float32(round(1 - p, 4)))),
+    "three places in float32, as per cent": ("score", lambda p: 100 * float(np.float32(round(p, 3)))),
+    "three places and four": ("score", lambda p: round(p, 4 if p > 0.7 else 3)),
     "four digits": ("probability", lambda p: f"{p:.4g}"),
     "whole numbers": ("score", lambda p: round(100 * p)),
     "per cent": ("AI probability", lambda p: f"{p:.1%}"),
@@ -54,6 +56,45 @@ def test_a_pipelines_label_and_score_pass(parity, folder, short):
     assert parity(nested, "--score-column", "result.score")["passed"]
 
 
+@pytest.mark.parametrize(
+    ("columns", "names"),
+    [
+        (("label", "probability"), ["human", "ai"]),
+        (("verdict", "confidence"), ["Human", "AI"]),
+        (("label", "score"), [0, 1]),
+    ],
+)
+def test_a_label_and_its_probability_pass_under_any_usual_names(parity, production, short, columns, names):
+    answers = [(names[p > 0.5], max(p, 1 - p)) for p in map(production.probability, short)]
+    rows = [
+        {"text": text, **dict(zip(columns, answer, strict=True))} for text, answer in zip(short, answers, strict=True)
+    ]
+    assert parity(rows)["passed"]
+    rows[0][columns[1]] = 0.3
+    assert parity(rows)["matched"] == len(short) - 1
+
+
+def test_a_log_that_only_looks_like_a_pipelines_names_the_option(parity, production, short):
+    high = [(text, p) for text in short if (p := production.probability(text)) > 0.5]
+    rows = [{"text": text, "label": ["human", "ai"][n % 2], "score": p} for n, (text, p) in enumerate(high)]
+    assert "--score-of ai" in parity(rows)["explanation"]
+    assert parity(rows, "--score-of", "ai")["passed"]
+
+
+@pytest.mark.parametrize("stray", [-1, 1.5, 0.123456])
+def test_one_stray_value_does_not_change_how_the_rest_are_read(parity, production, short, stray):
+    rows = [{"text": text, "probability": round(production.probability(text), 3)} for text in short]
+    rows[5]["probability"] = stray
+    report = parity(rows)
+    assert (report["matched"], report["cause"]) == (len(short) - 1, "isolated records")
+
+
+def test_our_own_log_with_digits_lost_says_so(parity, own_log, bundle, short):
+    rows = [row | {key: round(row[key], 10) for key in ("log_odds", "probability")} for row in own_log(bundle, short)]
+    assert parity(rows)["cause"] == "another runtime"
+    assert parity(rows, "--tolerance", 1e-4)["passed"]
+
+
 def test_a_column_of_true_labels_is_not_taken_for_a_pipelines(parity, production, short):
     rows = [
         {"text": t, "label": ["human", "ai"][n % 2], "score": production.probability(t)} for n, t in enumerate(short)
@@ -67,15 +108,15 @@ def test_a_european_spreadsheet_passes(parity, production, short):
         for n, text in enumerate(short)
     ]
     Path("log.csv").write_text("\n".join(["Scans in March", "", "ID;Text;Probability", *lines]), encoding="utf-16")
-    assert parity("log.csv")["read_as"] == 'column "probability": probability, rounded to 4 places'
+    assert parity("log.csv")["read_as"] == 'column "probability": probability, rounded to 4 places, of AI'
     assert parity("log.csv")["matched"] == len(short)
 
 
 @given(st.floats(-20, 20), st.integers(0, 9), st.booleans())
 def test_the_true_score_lies_within_what_was_written(log_odds, places, complement):
     probability = 1 - float(np.float32(sigmoid(-log_odds))) if complement else float(np.float32(sigmoid(log_odds)))
-    written = as_rounded(Decimal(repr(round(100 * probability, places))))
-    assert Rounding("percent", places, 17).interval(written).distance(log_odds) < 1e-6
+    written = Decimal(repr(round(100 * probability, places)))
+    assert Rounding("percent", (places,), 17).interval(written).distance(log_odds) < 1e-6
 
 
 @pytest.mark.parametrize(
@@ -141,6 +182,7 @@ def test_another_window_policy_makes_only_long_texts_stale(parity, own_log, vari
     report = parity(rows, "--stale-out", "stale.jsonl")
     assert (report["passed"], report["gated"], report["stale"]) == (True, len(short), 3)
     assert [row["text"] for row in read_jsonl("stale.jsonl")] == long[:3]
+    assert Path("stale.jsonl").stat().st_mode & 0o777 == 0o600
     assert not parity(rows, "--min-gated", 1)["passed"]
 
 
