@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from lab.cli.main import app
 from lab.models.catalogue import add_model
 from labcore.engine.detector import Detector
 from labcore.store.home import Home
-from tests import tiny
+from tests import made_up, tiny
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -112,3 +113,30 @@ def write_jsonl(path, rows):
 
 def read_jsonl(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+@pytest.fixture
+def own_home(bundle, tmp_path, monkeypatch):
+    """A home with the tiny model and nothing else, for tests whose sets and ledger must start empty."""
+    own = Home(tmp_path / "home")
+    shutil.copytree(bundle.path, own.models.path / bundle.digest)
+    own.models.names.point("tiny", bundle.digest, replace=False)
+    monkeypatch.setenv("LAB_HOME", str(own.path))
+    return own
+
+
+@pytest.fixture
+def build(lab, own_home):
+    """Freezes rows as a set."""
+
+    def run(rows, *options, name="s", dev=60, test=60):
+        file = write_jsonl(f"{name}.jsonl", rows)
+        return lab(
+            "sets", "build", name, "--from", file, "--dev", dev, "--test", test, *made_up.LENGTHS, *options, "--json"
+        )
+
+    return run
+
+
+def split_rows(built, split):
+    return read_jsonl(built.json["splits"][split]["path"])

@@ -4,6 +4,7 @@ import pytest
 import transformers
 
 from lab import samples
+from lab.grading.attacks import attacked
 from lab.models.catalogue import find_model
 from lab.models.fast import FastDetector
 from labcore.engine.detector import Detector
@@ -40,3 +41,16 @@ def test_the_demo_shows_parity_then_catches_and_mends_a_copy(lab):
     assert result.code == 0
     assert demo["parity"]["bit_identical"] == demo["parity"]["records"] > 20
     assert (demo["misconfigured"]["cause"], demo["corrected"]["passed"]) == ("normalisation", True)
+
+
+def test_starter_tells_the_samples_apart_and_shrugs_off_disguises(home):
+    detector = Detector.load(find_model(home, "starter"))
+    ai, human = samples.model_written(), samples.human_written(24)
+    scores = detector.score(ai)
+    assert sum(score.band == "ai" for score in scores) >= 8
+    assert "ai" not in {score.band for score in detector.score(human)}
+    for attack in ("look-alike letters", "invisible characters", "spacing"):
+        disguised = detector.score([attacked(attack, text) for text in ai])
+        assert [(s.log_odds, s.band) for s in disguised] == [(s.log_odds, s.band) for s in scores]
+    [opening] = detector.score([" ".join(ai[1].split()[:25])])
+    assert (opening.band, opening.cautions) == ("mixed", ("too short",))

@@ -45,9 +45,8 @@ def save_model(folder, family="roberta", labels=("human", "ai"), seed=0, **optio
         family,
         vocab_size=len(tokens),
         max_position_embeddings=WINDOW + 2 * (family == "roberta"),
-        initializer_range=0.3,  # large enough for scores to spread over the bands
         id2label=dict(enumerate(labels)),
-        **sizes | options,
+        **{"initializer_range": 0.3} | sizes | options,  # large enough for scores to spread over the bands
     )
     torch.manual_seed(seed)
     transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)

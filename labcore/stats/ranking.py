@@ -14,6 +14,7 @@ from labcore.stats.rates import Estimate, Rate, Z, wilson
 
 RESAMPLES = 1_000
 _CALIBRATION_BINS = 10
+_TAIL = 10
 
 Floats = NDArray[np.float64]
 Statistic = Callable[[Floats], float]
@@ -94,8 +95,21 @@ def catch(scored: Scored, false_alarms: float) -> tuple[Rate, int]:
     rate = Rate.among(scored.log_odds[scored.is_ai] > ceiling, scored.group[scored.is_ai])
     values = scored.resampled(lambda weights: scored.caught(weights, false_alarms))
     low, high = np.quantile(values, [0.025, 0.975])
+    low = min(low, np.mean(scored.log_odds[scored.is_ai] > _highest_plausible(humans, false_alarms)))
     widened = rate.model_copy(update={"low": min(rate.low, float(low)), "high": max(rate.high, float(high))})
     return widened, int((humans > ceiling).sum())
+
+
+def _highest_plausible(humans: Floats, false_alarms: float) -> float:
+    """No resample can see past the highest human score, though in a small sample the true threshold may lie there.
+
+    An exponential tail through the highest scores says how far past.
+    """
+    enough = math.log(0.025) / math.log1p(-false_alarms)
+    if len(humans) >= enough or len(humans) < 2:
+        return -math.inf
+    tail = humans[: _TAIL + 1]
+    return float(tail[0] + (tail[:-1] - tail[-1]).mean() * math.log(enough / len(humans)))
 
 
 def calibration_error(scored: Scored) -> Estimate:

@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +10,6 @@ import pyarrow.parquet
 import pytest
 
 from labcore.engine.detector import Detector
-from labcore.store.home import Home
 from tests.conftest import LAB, read_jsonl, run_lab, write_jsonl
 
 TINY = ("--detector", "tiny")
@@ -52,14 +50,11 @@ def test_the_cache_answers_for_the_same_digest_alone(lab, variant, computed):
     assert read_jsonl("0.jsonl") == read_jsonl("1.jsonl") == read_jsonl("3.jsonl") != read_jsonl("2.jsonl")
 
 
-def test_a_killed_run_resumes_with_the_same_rows(lab, home, bundle, tmp_path, monkeypatch, long, computed):
-    own = Home(tmp_path / "home")
-    shutil.copytree(bundle.path, own.models.path / bundle.digest)
-    monkeypatch.setenv("LAB_HOME", str(own.path))
+def test_a_killed_run_resumes_with_the_same_rows(lab, own_home, bundle, long, computed):
     write_jsonl("in.jsonl", [f"{n} {long[n % 12]}" for n in range(5_000)])
     arguments = ["score", "in.jsonl", "--detector", bundle.digest, "--out"]
     with subprocess.Popen([LAB, *arguments, "out.jsonl"]) as process:
-        while process.poll() is None and not own.cache.check():
+        while process.poll() is None and not own_home.cache.check():
             time.sleep(0.01)
         process.kill()
     assert (process.returncode, Path("out.jsonl").exists()) == (-signal.SIGKILL, False)
@@ -119,12 +114,8 @@ def test_heavy_libraries_load_only_where_needed(module, unwanted):
     assert not unwanted & set(json.loads(subprocess.check_output([sys.executable, "-c", script])))
 
 
-def test_doctor_names_a_damaged_model(lab, bundle, tmp_path, monkeypatch):
-    own = Home(tmp_path / "home")
-    copy = shutil.copytree(bundle.path, own.models.path / bundle.digest)
-    own.models.names.point("mine", bundle.digest, replace=False)
-    monkeypatch.setenv("LAB_HOME", str(own.path))
+def test_doctor_names_a_damaged_model(lab, own_home, bundle):
     assert lab("doctor", "--json").json["checks"][-1]["ok"]
-    (copy / "tokenizer.json").write_text("{}")
+    (own_home.models.path / bundle.digest / "tokenizer.json").write_text("{}")
     result = lab("doctor")
     assert (result.code, "tokenizer.json: changed" in result.out) == (3, True)

@@ -1,0 +1,33 @@
+"""Seeded texts of any length that share no passage. Each label favours its own half of the vocabulary."""
+
+import random
+
+from tests import tiny
+
+WORDS = sorted({word for text in tiny.corpus() for word in text.split() if word.isalpha() and word.islower()})
+LENGTHS = ("--medium-from", 20, "--long-from", 40)
+
+
+def text(dice, length, label="human", lean=0.7):
+    own = WORDS[label == "ai" :: 2]
+    return " ".join(dice.choice(own if dice.random() < lean else WORDS) for _ in range(length))
+
+
+def rows(count, seed=0, labels=("human", "ai")):
+    dice = random.Random(seed)
+    return [
+        {
+            "id": f"{seed}-{n}",
+            "text": text(dice, [12, 30, 50][n % 3] + dice.randrange(6), label),
+            "label": label,
+            "source": dice.choice(["news", "essays"]),
+        }
+        for n in range(count)
+        for label in [labels[n % len(labels)]]
+    ]
+
+
+def overlap(a, b):
+    """The share of the shorter text's four-word runs that are in the other, counted the slow way."""
+    first, second = ({tuple(words[i : i + 4]) for i in range(len(words) - 3)} for words in (a.split(), b.split()))
+    return len(first & second) / min(len(first), len(second))
