@@ -7,7 +7,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from lab import starter
 from lab.files.output import write_rows
@@ -17,6 +19,7 @@ from lab.models.head import HEAD
 from lab.models.settings_file import settings_toml
 from labcore.engine.bundle import TUNING
 from labcore.store.home import Home
+from testsets.examples import fingerprint
 
 PERMISSIVE = ("biscope", "fast-detect-gpt", "glimpse", "imbd", "l2r", "liang", "outfox")
 SETS = ("corpus", "unseen")
@@ -25,14 +28,21 @@ SETS = ("corpus", "unseen")
 def training_files(data: Path, scratch: Path) -> list[Path]:
     """The permissive corpus files, and the model-written side of two permissive sets of pairs.
 
-    The first would otherwise have L2R's ten domains on the human side alone.
+    The corpus has L2R's ten domains on the human side alone. Its rewrites mend that, each in its original's group.
     """
-    with open_table(data / "edits" / "l2r.jsonl") as l2r, open_table(data / "pairs" / "hart.jsonl") as hart:
-        rows = [{"text": r.cells["text"], "source": "l2r", "generator": r.cells["editor"]} for r in l2r.rows()]
-        rows += [{"text": row.cells["source_text"], "source": "hart"} for row in hart.rows()]
-    columns = dict.fromkeys(["text", "label", "source", "generator"], str)
-    write_rows(scratch / "model-written.jsonl", columns, (row | {"label": "ai"} for row in rows))
-    return [*(data / "corpus" / f"{name}.jsonl" for name in PERMISSIVE), scratch / "model-written.jsonl"]
+
+    def rows(file: str) -> list[Mapping[str, Any]]:
+        with open_table(data / file) as table:
+            return [row.cells for row in table.rows()]
+
+    joined = [{**row, "group": fingerprint(row["text"])} for row in rows("corpus/l2r.jsonl")]
+    joined += [
+        {**row, "label": "ai", "group": fingerprint(row["original"]), "generator": row["editor"]}
+        for row in rows("edits/l2r.jsonl")
+    ]
+    joined += [{"text": row["source_text"], "label": "ai", "source": "hart"} for row in rows("pairs/hart.jsonl")]
+    write_rows(scratch / "joined.jsonl", dict.fromkeys(["text", "label", "group", "source", "generator"], str), joined)
+    return [*(data / "corpus" / f"{name}.jsonl" for name in PERMISSIVE if name != "l2r"), scratch / "joined.jsonl"]
 
 
 def main(data: Path) -> None:
@@ -42,7 +52,7 @@ def main(data: Path) -> None:
     _lab("sets build corpus --dev 600 --test 600 --from", *corpus)
     _lab("sets build unseen --dev 300 --test 600 --medium-from 160 --from", *others, "--exclude", *permissive)
     with tempfile.TemporaryDirectory() as scratch:
-        options = "--name starter-rebuilt --replace --fpr 0.005 --leave-out source generator --exclude"
+        options = "--name starter-rebuilt --replace --fpr 0.02 --leave-out source generator --exclude"
         _lab("train detector", *training_files(data, Path(scratch)), *options.split(), *SETS)
     bundle = find_model(Home.default(), "starter-rebuilt")
     shutil.copyfile(bundle.verified_source() / HEAD, starter.FOLDER / HEAD)
