@@ -24,12 +24,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+")
     parser.add_argument("--detector", default="roberta-openai")
-    parser.add_argument("--words", type=int, default=20_000, help="in each workload")
+    parser.add_argument("--words", type=int, default=15_000, help="in each workload")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--beside", default="starter", help="another detector to time on the exact path")
     given = parser.parse_args()
 
     exact, fast = (Scorer(Home.default(), given.detector, fast=each, cache=False) for each in (False, True))
+    other = Scorer(Home.default(), given.beside, cache=False)
     source = exact.bundle.verified_source()
     print(f"{given.detector} on {cores()} cores of {cpu_family()}; median of {given.rounds} interleaved rounds")
     with tempfile.TemporaryDirectory() as scratch, local_service(exact.bundle) as service:
@@ -46,6 +48,7 @@ def main() -> None:
                 "exact, HTTP with 8 clients": partial(send, service.url, texts),
                 "fast, Python": partial(fast.score, texts),
                 "fast, command": partial(command, "--detector", given.detector, "--fast"),
+                f"{given.beside}: exact, Python": partial(other.score, texts),
             }
             true, rough = ([s for s in each.score(texts) if isinstance(s, Score)] for each in (exact, fast))
             tokens = sum(window.tokens for score in true for window in score.windows)

@@ -1,5 +1,8 @@
 """The commands, in the order that `--help` lists them."""
 
+import signal
+import sys
+
 from lab.cli import compare, grade, models, parity, runs, score, serve, sets, tune, upkeep
 from lab.cli.common import Command, group
 
@@ -19,4 +22,5 @@ app.add_typer(tune.train, name="train")
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are cleaned up
     app(prog_name="lab")

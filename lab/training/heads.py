@@ -14,7 +14,7 @@ from labcore.stats.ranking import Floats, Scored, auroc
 from labcore.stats.rates import Estimate
 
 FOLDS = 5
-PRIOR_TOKENS = 50.0
+_PRIOR_TOKENS = 50.0
 _FEWEST_LEFT_OUT = 20
 
 Mask = NDArray[np.bool_]
@@ -36,20 +36,20 @@ class Labels:
 
 
 class Fitter:
-    def __init__(self, windows: Windows, labels: Labels, regularisation: float, prior: float = PRIOR_TOKENS) -> None:
-        self._windows, self._labels, self._regularisation, self._prior = windows, labels, regularisation, prior
+    def __init__(self, windows: Windows, labels: Labels, regularisation: float) -> None:
+        self._windows, self._labels, self._regularisation = windows, labels, regularisation
         self._design = windows.features.astype(np.float32)
         self._centre, self._spread = self._design.mean(0), self._design.std(0) + 1e-6
         self._design -= self._centre
         self._design /= self._spread
-        self._design *= (windows.tokens / (windows.tokens + prior))[:, None]
+        self._design *= (windows.tokens / (windows.tokens + _PRIOR_TOKENS))[:, None]
         self._share = windows.tokens / np.bincount(windows.text, windows.tokens)[windows.text]  # of its text
 
     def head(self, depth: int, layers: int) -> Head:
         model = self._fit(np.ones_like(self._labels.is_ai))
         weights = (model.coef_[0] / self._spread).astype(np.float32)
         offset = -float(weights.astype(float) @ self._centre)
-        return Head(depth, weights.reshape(layers, -1), offset, float(model.intercept_[0]), self._prior)
+        return Head(depth, weights.reshape(layers, -1), offset, float(model.intercept_[0]), _PRIOR_TOKENS)
 
     def held_out(self) -> Floats:
         """Each text's raw score, from a head fitted without its cluster."""
