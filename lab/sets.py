@@ -3,6 +3,7 @@
 summary = build_set(home, "essays", ["human.csv", "ai.jsonl"], Request(dev=600, test=600))
 """
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -15,9 +16,11 @@ from labcore.stats.budgets import lowest_certifiable
 from labcore.stats.rates import Estimate
 from labcore.store.home import Home
 from testsets.frozen import FrozenSet
-from testsets.ledger import Ledger, Look
-from testsets.sampling import Request, Split, Supply
+from testsets.ledger import Look
+from testsets.sampling import SPLITS, Request, Split, Supply
 from testsets.sets import Sets
+
+log = logging.getLogger(__name__)
 
 
 class SplitSummary(Value):
@@ -59,7 +62,7 @@ class SetSummary(Value):
             supply=manifest.supply,
             splits=splits,
             tells=manifest.tells,
-            looks=Ledger(home, manifest.splits["test"].content).looks(),
+            looks=Sets(home).ledger(frozen).looks(),
         )
 
 
@@ -79,6 +82,11 @@ def build_set(
 ) -> SetSummary:
     with open_examples(files, read, labels) as examples, open_exclusions(home, exclude, read, labels) as exclusions:
         frozen = Sets(home).freeze(name, examples, request, exclusions.examples, exclusions.fingerprints)
+    for split in SPLITS:
+        for each in Sets(home).overlaps(frozen, split):
+            log.warning(
+                "%s/%s shares %d rows with %s/test. --exclude would keep them out.", name, split, each.rows, each.name
+            )
     return SetSummary.of(home, frozen)
 
 

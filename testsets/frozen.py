@@ -37,7 +37,11 @@ class SplitRecord(Value):
     strata: dict[str, int]
     human_clusters: int
     repaired: dict[str, int]  # texts whose spacing was repaired, by label
-    rows: list[tuple[str | int, str]]  # each row's id and hash
+    rows: list[tuple[str | int, str, str]]  # each row's id, hash and fingerprint
+
+    @property
+    def fingerprints(self) -> set[str]:
+        return {each for _, _, each in self.rows}
 
 
 class Manifest(Value):
@@ -47,9 +51,17 @@ class Manifest(Value):
     tells: dict[str, Estimate]
     splits: dict[Split, SplitRecord]
 
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            return cls.model_validate_json((folder / MANIFEST).read_bytes())
+        except (FileNotFoundError, ValueError):
+            raise Unavailable(f"{folder / MANIFEST} is missing or damaged, or from a later paritylab") from None
+
     @property
     def digest(self) -> str:
-        return hash_json({split: [record.sha256, record.content] for split, record in self.splits.items()})
+        """Of the splits alone. The audit's last digits depend on the machine."""
+        return hash_json({split: record.model_dump(exclude_unset=True) for split, record in self.splits.items()})
 
 
 @dataclass(frozen=True)
@@ -61,10 +73,7 @@ class FrozenSet:
     @classmethod
     def open(cls, name: str, path: Path) -> Self:
         """The set in a folder named for its digest, if every row of both splits is as it was frozen."""
-        try:
-            manifest = Manifest.model_validate_json((path / MANIFEST).read_bytes())
-        except (FileNotFoundError, ValueError):
-            raise Unavailable(f"{path / MANIFEST} is missing or damaged, or from a later paritylab") from None
+        manifest = Manifest.read(path)
         opened = cls(name, path, manifest)
         faults = [fault for split in SPLITS if (fault := opened._fault(split, opened._bytes(split)))]
         if manifest.digest != path.name:
@@ -93,7 +102,7 @@ class FrozenSet:
         record = self.manifest.splits[split]
         if hashlib.sha256(content).hexdigest() == record.sha256:
             return None
-        return f"{split}.jsonl: {_difference(record.rows, content.splitlines())}"
+        return f"{split}.jsonl: {_difference([row[:2] for row in record.rows], content.splitlines())}"
 
     def _changed(self, faults: Sequence[str]) -> Refused:
         listed = "".join(f"\n  {fault}" for fault in faults)
@@ -120,7 +129,10 @@ def write_split(path: Path, rows: Sequence[Drawn], ids: Mapping[str, str | int])
         strata=dict(sorted(Counter(f"{row.length} {row.example.label}" for row in rows).items())),
         human_clusters=len({row.cluster for row in rows if row.example.label == "human"}),
         repaired=Counter(sorted(str(row.example.label) for row in rows if row.original != row.example.text)),
-        rows=[(ids[row.example.text], _hash(line)) for row, line in zip(rows, lines, strict=True)],
+        rows=[
+            (ids[row.example.text], _hash(line), fingerprint(row.example.text))
+            for row, line in zip(rows, lines, strict=True)
+        ],
     )
 
 

@@ -1,34 +1,47 @@
 """Keeping test rows out of whatever tunes a model."""
 
+import logging
 from collections.abc import Iterable, Sequence
 
 from labcore.engine.errors import Refused
 from testsets.examples import Example, fingerprint
-from testsets.near_copies import NearCopies
+from testsets.near_copies import Ties
 from testsets.sets import Sets
+
+log = logging.getLogger(__name__)
 
 
 def fit_for_tuning(sets: Sets, examples: Sequence[Example], exclude: Iterable[Example]) -> list[Example]:
     """The examples that no exclusion touches. Refuses if any of them is still a row of a test split."""
-    index = NearCopies([example.text for example in examples])
-    by_print = {fingerprint(example.text): row for row, example in enumerate(examples)}
-
-    def copies(other: Example) -> set[int]:
-        same = by_print.get(fingerprint(other.text))
-        return {*index.of(other.text), *([] if same is None else [same])}
-
-    dropped: set[int] = set()
-    groups: set[str | None] = set()
+    ties = Ties(examples)
+    prints = [fingerprint(example.text) for example in examples]
+    cluster_of = dict(zip(prints, ties.clusters, strict=True))
+    barred: set[int | None] = set()
     for other in exclude:
-        dropped |= copies(other)
-        groups.add(other.group)
-    dropped |= {row for row, example in enumerate(examples) if example.group and example.group in groups}
-    for name in sets.names.all():
-        if leaked := sorted(set().union(*(copies(row.example()) for row in sets.open(name).rows("test"))) - dropped):
-            example = examples[leaked[0]]
+        barred |= {*ties.touched_by(other), cluster_of.get(fingerprint(other.text))}
+    kept = {row for row, cluster in enumerate(ties.clusters) if cluster not in barred}
+
+    for name, test in sets.test_splits().items():
+        known, rows = test.fingerprints, _intact_rows(sets, name)
+        leaked = {row for row in kept if prints[row] in known}
+        leaked |= kept & {row for each in rows for row in ties.index.of(each.text)}
+        if leaked:
+            example = examples[min(leaked)]
             raise Refused(
                 f'{len(leaked):,} of these texts are in the test split of "{name}", or near copies of its rows, '
                 f"such as {example.id if example.id is not None else repr(example.text[:40])}\n"
                 f"Tuning on them would spoil its grades. Leave them out with --exclude {name}/test."
             )
-    return [example for row, example in enumerate(examples) if row not in dropped]
+        # Unrelated files can both have a group "1", so a name alone proves nothing.
+        groups = {each.group for each in rows} - {None}
+        if mates := sum(examples[row].group in groups for row in kept):
+            log.warning("%d texts have the group of a row of %s/test. If they are related, --exclude it.", mates, name)
+    return [examples[row] for row in sorted(kept)]
+
+
+def _intact_rows(sets: Sets, name: str) -> list[Example]:
+    try:
+        return [row.example() for row in sets.open(name).rows("test")]
+    except Refused:
+        log.warning('The set "%s" changed after it was frozen, so only exact copies of its rows are looked for.', name)
+        return []

@@ -25,28 +25,29 @@ class Look(Value):
     run: str
     time: datetime
     reason: str | None
+    content: str
 
 
 @dataclass(frozen=True)
 class Ledger:
-    """The looks at one split."""
+    """The looks at one split, and at its kin: other test splits with much the same rows."""
 
     home: Home
     content: str
+    kin: tuple[str, ...] = ()
 
     def looks(self) -> list[Look]:
-        """One for each system. An entry left pending by a crash counts only if its run came to be seen."""
-        pending = [look for look in self._entries("pending") if Runs(self.home).has(look.run)]
-        in_order = sorted([*pending, *self._entries("json")], key=lambda look: look.time)
-        return list({look.digest: look for look in in_order}.values())
+        """One for each system."""
+        return list({look.digest: look for look in self._entries()}.values())
 
     def once(self, name: str, digest: str, weights: str, reason: str | None, grade: Grading) -> tuple[str, bool]:
         """The run that grades this digest, and whether it was there already. Graders take turns."""
-        with locked(self._path / ".lock"):
+        with locked(self._path.parent / ".lock"):
             looks = self.looks()
             own = next((look for look in looks if look.digest == digest), None)
-            if own and Runs(self.home).has(own.run):
-                return own.run, True
+            here = (look.run for look in self._entries() if (look.digest, look.content) == (digest, self.content))
+            if stored := next(filter(Runs(self.home).has, here), None):
+                return stored, True
             reason = own.reason if own else (reason or "").strip() or None
             if not (own or reason) and (sibling := next((look for look in looks if look.weights == weights), None)):
                 raise Refused(
@@ -57,7 +58,15 @@ class Ledger:
                 )
 
             def announce(run: Run) -> None:
-                look = Look(digest=digest, weights=weights, name=name, run=run.id, time=run.time, reason=reason)
+                look = Look(
+                    digest=digest,
+                    weights=weights,
+                    name=name,
+                    run=run.id,
+                    time=run.time,
+                    reason=reason,
+                    content=self.content,
+                )
                 write_text(self._path / f"{run.id}.pending", look.model_dump_json(indent=2) + "\n")
 
             run = grade(announce)
@@ -68,13 +77,17 @@ class Ledger:
     def _path(self) -> Path:
         return self.home.path / "ledger" / self.content
 
-    def _entries(self, state: str) -> list[Look]:
+    def _entries(self) -> list[Look]:
+        """In order. One left pending by a crash counts only if its run came to be seen."""
+        folders = [self._path.with_name(content) for content in (self.content, *self.kin)]
         looks = []
-        for file in self._path.glob(f"[!.]*.{state}"):
+        for file in (file for state in ("pending", "json") for each in folders for file in each.glob(f"[!.]*.{state}")):
             try:
-                looks.append(Look.model_validate_json(file.read_bytes()))
+                look = Look.model_validate_json(file.read_bytes())
             except FileNotFoundError:  # pending a moment ago
                 continue
             except ValueError:
                 raise Unavailable(f"the ledger entry {file} is damaged, or from a later paritylab") from None
-        return looks
+            if file.suffix == ".json" or Runs(self.home).has(look.run):
+                looks.append(look)
+        return sorted(looks, key=lambda look: look.time)

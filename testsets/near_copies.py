@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from testsets.examples import words
+from testsets.examples import Example, words
 
 RUN = 4
 CONTAINED = 0.5
@@ -82,6 +82,22 @@ class NearCopies:
     def _within(self, own: Runs) -> NDArray[np.int32]:
         owners, hits = self._sketches.hits(own)
         return np.compress(hits >= self._needed[owners], owners)
+
+
+class Ties:
+    """Examples in clusters, each named by its first member's index."""
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self.index = NearCopies([example.text for example in examples])
+        self.clusters = self.index.clusters([example.group for example in examples])
+        self._of_group = {
+            each.group: cluster for each, cluster in zip(examples, self.clusters, strict=True) if each.group
+        }
+
+    def touched_by(self, other: Example) -> set[int]:
+        """The clusters that hold a near copy of another example, or a row of its group."""
+        copies = {self.clusters[row] for row in self.index.of(other.text)}
+        return copies | ({self._of_group[other.group]} if other.group in self._of_group else set())
 
 
 def _are_near(a: Runs, b: Runs) -> bool:

@@ -14,7 +14,7 @@ from labcore.engine.errors import BadInput
 from labcore.engine.normalisation import TOKENISED_SPACE
 from labcore.engine.values import Value
 from testsets.examples import LABELS, Example, Examples, Label, fingerprint
-from testsets.near_copies import NearCopies
+from testsets.near_copies import Ties
 
 Split = Literal["dev", "test"]
 Length = Literal["short", "medium", "long"]
@@ -64,6 +64,7 @@ class _Ticket(NamedTuple):
     tie_break: bytes
     position: int
     stratum: Stratum
+    group: str | None
 
 
 def draw(
@@ -77,7 +78,7 @@ def draw(
     spare = 1.5
     while True:
         front = {t.position: t for s, count in wanted.items() for t in queues[s][: int(spare * count) + 20]}
-        pool = _cluster(_load(examples(), front), exclude, request)
+        pool = _cluster(*_load(examples(), front), exclude, request)
         splits = _fill(pool, quotas)
         lacking = wanted - Counter(_stratum(row) for rows in splits.values() for row in rows)
         if not lacking:
@@ -85,7 +86,7 @@ def draw(
         if all(len(queues[stratum]) <= spare * wanted[stratum] + 20 for stratum in lacking) or any(
             len(queues[stratum]) < wanted[stratum] for stratum in lacking
         ):
-            raise _shortage(lacking, wanted, queues, request)
+            raise _shortage(lacking, wanted, queues, request, len({row.cluster for row in pool}))
         spare *= 4
 
 
@@ -107,6 +108,7 @@ def _queue(
             hashlib.sha256(json.dumps(content, sort_keys=True).encode()).digest()[:8],
             rows,
             (request.length(_repaired(example.text, request)), example.label),
+            example.group,
         )
         earlier = tickets.get(key, ticket)
         if earlier.stratum[1] != example.label:
@@ -116,7 +118,7 @@ def _queue(
     for ticket in sorted(ticket for key, ticket in tickets.items() if key not in contradicted and key not in spent):
         queues[ticket.stratum].append(ticket)
     if not queues:
-        raise BadInput("no text is left to draw from: each is excluded, or has both labels")
+        raise BadInput("no text is left to draw from: each is empty, is excluded, or has both labels")
     excluded = len(spent & tickets.keys())
     return queues, Supply(rows=rows, repeats=rows - len(tickets), contradictions=len(contradicted), excluded=excluded)
 
@@ -127,22 +129,25 @@ def _quotas(size: int, present: set[Label | None]) -> Counter[Stratum]:
     return Counter((LENGTHS[turn % 3], labels[turn % len(labels)]) for turn in range(size))
 
 
-def _load(examples: Iterable[Example], front: Mapping[int, _Ticket]) -> list[Example]:
-    found = {front[position]: example for position, example in enumerate(examples, 1) if position in front}
-    return [found[ticket] for ticket in sorted(found)]
+def _load(examples: Iterable[Example], front: Mapping[int, _Ticket]) -> tuple[list[Example], list[Example]]:
+    """The candidates in order, and the rest of their groups, through which they may be tied to others."""
+    groups = {ticket.group for ticket in front.values()} - {None}
+    found, mates = {}, []
+    for position, example in enumerate(examples, 1):
+        if position in front:
+            found[front[position]] = example
+        elif example.group in groups:
+            mates.append(Example(None, example.text, group=example.group))
+    return [found[ticket] for ticket in sorted(found)], mates
 
 
-def _cluster(pool: Sequence[Example], exclude: Examples, request: Request) -> list[Drawn]:
-    """The rows that no exclusion touches, each with its cluster."""
-    index = NearCopies([example.text for example in pool])
-    clusters = index.clusters([example.group for example in pool])
-    by_group = {example.group: cluster for example, cluster in zip(pool, clusters, strict=True) if example.group}
-    barred: set[int | None] = set()
-    for other in exclude():
-        barred |= {by_group.get(other.group or ""), *(clusters[row] for row in index.of(other.text))}
+def _cluster(pool: Sequence[Example], mates: Sequence[Example], exclude: Examples, request: Request) -> list[Drawn]:
+    """The candidates that no exclusion touches, each with its cluster."""
+    index = Ties([*pool, *mates])
+    barred = {cluster for other in exclude() for cluster in index.touched_by(other)}
     return [
         Drawn(replace(example, text=text), example.text, request.length(text), fingerprint(pool[cluster].text))
-        for example, cluster in zip(pool, clusters, strict=True)
+        for example, cluster in zip(pool, index.clusters, strict=False)
         if cluster not in barred
         for text in [_repaired(example.text, request)]
     ]
@@ -193,7 +198,11 @@ def _need(
 
 
 def _shortage(
-    lacking: Counter[Stratum], wanted: Counter[Stratum], queues: Mapping[Stratum, Sequence[_Ticket]], request: Request
+    lacking: Counter[Stratum],
+    wanted: Counter[Stratum],
+    queues: Mapping[Stratum, Sequence[_Ticket]],
+    request: Request,
+    clusters: int,
 ) -> BadInput:
     lines = [
         f"  {length} {label} ({request.describe(length)}): short by {count:,}; "
@@ -201,7 +210,7 @@ def _shortage(
         for (length, label), count in sorted(lacking.items())
     ]
     advice = (
-        "Near copies, groups and exclusions can leave fewer usable than there are. "
+        f"Groups and near copies tie the candidates into {clusters:,} clusters, each of which goes to one split.\n"
         "Add texts, ask for fewer, or move the edges with --medium-from and --long-from."
     )
     return BadInput("\n".join(["the files cannot fill this set", *lines, advice]))

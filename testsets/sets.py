@@ -11,8 +11,24 @@ from labcore.store.atomic import move_in
 from labcore.store.home import Home
 from labcore.store.names import Names, check_name, locked
 from testsets.examples import Examples, fingerprint
-from testsets.frozen import MANIFEST, FrozenSet, Manifest, write_split
+from testsets.frozen import MANIFEST, FrozenSet, Manifest, SplitRecord, write_split
+from testsets.ledger import Ledger
 from testsets.sampling import SPLITS, Drawn, Request, Split, draw
+
+_MUCH_THE_SAME = 0.8
+
+
+@dataclass(frozen=True)
+class Overlap:
+    name: str
+    content: str
+    rows: int
+    share: float  # of that test split, or of this one if it is a smaller test split
+
+    @property
+    def much_the_same(self) -> bool:
+        """As after a set is built again a little larger or smaller."""
+        return self.share >= _MUCH_THE_SAME
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,26 @@ class Sets:
         if not frozen.manifest.splits[split].rows:
             raise BadInput(f"{reference} has no rows")
         return frozen, split
+
+    def test_splits(self) -> dict[str, SplitRecord]:
+        """What each set's test split held when it was frozen."""
+        return {
+            name: Manifest.read(self._place(str(self.names.digest(name)))).splits["test"] for name in self.names.all()
+        }
+
+    def overlaps(self, frozen: FrozenSet, split: Split) -> list[Overlap]:
+        """The other test splits that share rows with this split."""
+        own, found = frozen.manifest.splits[split], {}
+        prints = own.fingerprints
+        for name, test in self.test_splits().items():
+            if (shared := len(prints & test.fingerprints)) and (split, test.content) != ("test", own.content):
+                size = min(len(prints), len(test.rows)) if split == "test" else len(test.rows)
+                found[test.content] = Overlap(name, test.content, shared, shared / size)
+        return list(found.values())
+
+    def ledger(self, frozen: FrozenSet) -> Ledger:
+        kin = [overlap.content for overlap in self.overlaps(frozen, "test") if overlap.much_the_same]
+        return Ledger(self.home, frozen.manifest.splits["test"].content, tuple(kin))
 
     def freeze(
         self, name: str, examples: Examples, request: Request, exclude: Examples, spent: frozenset[str] = frozenset()

@@ -14,7 +14,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from lab.files.options import Format, Scale
+from lab.files.options import Format, Scale, ScoreOf
 
 if TYPE_CHECKING:
     from labcore.engine.values import Value
@@ -43,10 +43,14 @@ GroupColumn = Annotated[str | None, Option(help="The column that ties related te
 AiValue = Annotated[str, Option(help="The label of AI texts, if it is another word or a number.")]
 HumanValue = Annotated[str, Option(help="The label of human texts, likewise.")]
 Exclude = Annotated[
-    list[str] | None, Option(help="Leave out the texts of a set, SET/test or a file, or those a model was tuned on.")
+    list[str] | None,
+    Option(
+        metavar="SET|FILE...", help="Leave out the texts of a set, SET/test or a file, or those a model was tuned on."
+    ),
 ]
 ScoreColumn = Annotated[str | None, Option(help="[default: log_odds, probability or score]")]
 ScoreScale = Annotated[Scale | None, Option(help="[default: from the column's name and range]")]
+ScoreOwner = Annotated[ScoreOf | None, Option(help="Whose probability a score is: AI's, or the label's beside it.")]
 NewName = Annotated[str, Option("--name", help="A name for the new model.")]
 
 
@@ -100,8 +104,8 @@ def session(as_json: bool) -> Iterator[Session]:
     from labcore.engine.errors import LabError, Unavailable
     from labcore.store.home import Home
 
-    log = logging.getLogger("lab")
-    log.handlers, log.level, log.propagate = [logging.StreamHandler()], logging.INFO, False
+    for log in map(logging.getLogger, ("lab", "testsets")):
+        log.handlers, log.level, log.propagate = [logging.StreamHandler()], logging.INFO, False
     try:
         try:
             yield Session(Home.default(), Project.read().detector, as_json)

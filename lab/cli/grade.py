@@ -27,6 +27,7 @@ def grade(
     threshold: Annotated[float | None, Option(help="With --scores: the probability that flags. [default: 0.5]")] = None,
     score_column: common.ScoreColumn = None,
     scale: common.ScoreScale = None,
+    score_of: common.ScoreOwner = None,
     id_column: common.IdColumn = None,
     encoding: common.Encoding = None,
     sheet: common.Sheet = None,
@@ -34,16 +35,16 @@ def grade(
 ) -> None:
     """Grade a detector on a frozen split. A test split is graded once."""
     with common.session(as_json) as session:
+        from lab.grading.foreign import ScoresFile
         from lab.grading.grade import GradeOptions, grade
-        from lab.grading.systems import ScoresFile
         from labcore.engine.errors import BadInput
 
         if scores and detector:
             raise BadInput("give --detector or --scores, not both")
-        if not scores and {threshold, score_column, scale, id_column, encoding, sheet} != {None}:
+        if not scores and {threshold, score_column, scale, score_of, id_column, encoding, sheet} != {None}:
             raise BadInput("--threshold and the options for reading a file go with --scores")
         read = ReadOptions(id_column=id_column, encoding=encoding, sheet=sheet)
-        foreign = ScoresFile(scores, threshold, score_column, scale, read) if scores else None
+        foreign = ScoresFile(scores, threshold, score_column, scale, score_of, read) if scores else None
         options = GradeOptions(slices or (), fpr or (), attacks, reason, cache=not no_cache)
         system = foreign or detector or session.default_detector
         session.show(grade(session.home, split, system, options, command=session.command, track=common.track), render)

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from lab.cli import common
 from lab.files.options import ReadOptions
-from lab.parity.options import ParityOptions, ScoreOf
+from lab.parity.options import ParityOptions
 from serving.options import API_KEY_VARIABLE
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def parity(
     score_column: common.ScoreColumn = None,
     scale: common.ScoreScale = None,
     rounded_down: Annotated[bool, Option("--rounded-down", help="Production cut its scores, as floor does.")] = False,
-    score_of: Annotated[ScoreOf | None, Option(help="Whose probability it is. [default: from its range]")] = None,
+    score_of: common.ScoreOwner = None,
     time_column: Annotated[str | None, Option(help="[default: time, timestamp or date]")] = None,
     text_column: common.TextColumn = None,
     id_column: common.IdColumn = None,

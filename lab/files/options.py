@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Scale = Literal["probability", "percent", "log-odds"]
+ScoreOf = Literal["ai", "label"]
 Format = Literal["json", "csv", "parquet", "xlsx", "text", "lines"]
 
 

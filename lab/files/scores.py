@@ -9,6 +9,7 @@ from labcore.engine.scale import Band
 _LOG_ODDS_COLUMNS = ("log_odds", "logodds", "logit")
 AI_COLUMNS = ("ai_probability", "prob_ai", "p_ai", "ai_prob", "ai_score")
 SCORE_COLUMNS = (*_LOG_ODDS_COLUMNS, *AI_COLUMNS[:-1], "probability", "prob", "ai_score", "score", "confidence")
+LABEL_COLUMNS = ("predicted_label", "prediction", "label", "verdict")
 BAND_COLUMNS = ("band", "verdict")
 
 

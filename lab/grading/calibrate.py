@@ -95,6 +95,8 @@ def _usable(home: Home, reference: str, tuning: Tuning, exclude: Sequence[str | 
     allowed = {example.id for example in tunable(home, [row.example() for row in rows], exclude)}
     # A model is surer of its training texts than of new ones, which would void the guarantee.
     kept = [row for row in rows if row.id in allowed and fingerprint(row.text) not in tuning.trained]
+    if not kept:
+        raise Refused(f"every row of {reference} is excluded, or is one that the model was trained on")
     if len(kept) < len(rows):
         log.warning("Left out %d rows that are excluded, or that the model was trained on.", len(rows) - len(kept))
     return kept

@@ -27,7 +27,7 @@ from labcore.stats.rates import Estimate, Rate
 from labcore.store.home import Home
 from labcore.store.runs import Runs
 from testsets.examples import LABELS, Label, fingerprint
-from testsets.ledger import Ledger, Look
+from testsets.ledger import Look
 from testsets.sets import Sets
 
 
@@ -65,7 +65,6 @@ class Comparison(Paired):
     detector_a: str
     detector_b: str
     split: str
-    content: str
     auroc_difference: Estimate | None
     catch_differences: list[CatchChange]
     slices: dict[str, dict[str, SliceChange]]
@@ -114,7 +113,6 @@ def compare(
         detector_a=grade_a.detector,
         detector_b=grade_b.detector,
         split=f"{grade_a.set}/{grade_a.split}",
-        content=grade_a.content,
         auroc_difference=auroc,
         catch_differences=catches,
         slices=sliced,
@@ -134,7 +132,8 @@ def compare(
 def show_comparison(home: Home, reference: str) -> ComparisonReport:
     """A stored comparison, with the looks at its split as they stand now."""
     run = Runs(home).open(reference)
-    looks = Ledger(home, run.result["content"]).looks()
+    frozen, split = Sets(home).open_split(run.result["split"])
+    looks = Sets(home).ledger(frozen).looks() if split == "test" else []
     changes = Runs(home).rows_path(run)
     return ComparisonReport(**run.result, run=run.id, changes=changes, systems_seen=len(looks) or None, looks=looks)
 

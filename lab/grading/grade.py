@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 
 from lab.grading.attacks import ATTACKS, attacked
 from lab.grading.figures import USUAL_RATES, Figures, Graded, as_scored, flagged, slices
+from lab.grading.foreign import Foreign, ScoresFile
 from lab.grading.results import Grade, GradeReport, UnderAttack, open_grade
-from lab.grading.systems import Foreign, ScoresFile, Stored
+from lab.grading.systems import Stored
 from lab.models.catalogue import find_model
 from lab.progress import Tracker, untracked
 from lab.reports.grade import write_report
@@ -21,11 +22,12 @@ from labcore.store.home import Home
 from labcore.store.runs import Run, Runs
 from testsets.examples import fingerprint
 from testsets.frozen import FrozenSet, Row, some_ids
-from testsets.ledger import Ledger
 from testsets.sampling import Split
 from testsets.sets import Sets
 
 log = logging.getLogger(__name__)
+
+_FEW_GROUPS = 20
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def grade(
         system = Stored(home, detector, find_model(home, detector), options.cache, track)
     else:
         system = Foreign(detector, rows)
-    notes = _overlap(system, rows, reference, split)
+    notes = [*system.notes, *_tuned_on(system, rows, reference, split), *_shared_rows(home, frozen, split)]
 
     def run(before_visible: Callable[[Run], None] | None = None) -> str:
         result, graded = _measure(system, frozen, split, rows, options, notes)
@@ -65,7 +67,9 @@ def grade(
 
     if split == "dev":
         return show_grade(home, run())
-    ledger = Ledger(home, frozen.manifest.splits[split].content)
+    ledger = Sets(home).ledger(frozen)
+    if isinstance(system, Foreign):
+        system.recognise(home, ledger.looks())
     run_id, stored = ledger.once(system.name, system.digest, system.weights, options.reason, run)
     if stored:
         log.warning("This digest has been graded on this split. Here is that run, whatever options are given now.")
@@ -75,7 +79,8 @@ def grade(
 def show_grade(home: Home, reference: str, stored: bool = False) -> GradeReport:
     """A stored grade, with the looks at its split as they stand now, and its HTML report written afresh."""
     run, result, graded = open_grade(home, reference)
-    looks = Ledger(home, result.content).looks() if result.split == "test" else []
+    frozen = Sets(home).open(result.set)
+    looks = Sets(home).ledger(frozen).looks() if result.split == "test" else []
     report = GradeReport(
         **dict(result),
         run=run.id,
@@ -85,26 +90,37 @@ def show_grade(home: Home, reference: str, stored: bool = False) -> GradeReport:
         systems_seen=len(looks) if result.split == "test" else None,
         looks=looks,
     )
-    write_report(report, run, graded, Sets(home).open(result.set).rows(result.split))
+    write_report(report, run, graded, frozen.rows(result.split))
     return report
 
 
 def _check(options: GradeOptions, detector: str | ScoresFile, rows: Sequence[Row]) -> None:
     if options.attacks and not isinstance(detector, str):
         raise BadInput("--attacks needs a detector that the lab can run, not --scores")
-    if not all(0 < rate < 1 for rate in options.rates):
-        raise BadInput("--fpr is a rate between 0 and 1, such as 0.001")
+    if not all(0 < rate <= 0.5 for rate in options.rates):
+        raise BadInput("--fpr is a rate above 0 and up to 0.5, such as 0.001")
     slices(rows, options.slices)
 
 
-def _overlap(system: Stored | Foreign, rows: Sequence[Row], reference: str, split: Split) -> list[str]:
+def _tuned_on(system: Stored | Foreign, rows: Sequence[Row], reference: str, split: Split) -> list[str]:
     tuned = system.tuning.seen
     if not (seen := [row.id for row in rows if fingerprint(row.text) in tuned]):
         return []
     finding = f"{system.name} was tuned on {len(seen):,} rows of {reference} ({some_ids(seen)})"
     if split == "test":
-        raise Refused(f"{finding}\nIts grade would flatter it. Build a set with --exclude {system.name}.")
+        raise Refused(
+            f"{finding}\nIts grade would flatter it. Build a set that excludes its files, or {system.name} itself."
+        )
     return [f"{finding}, so these figures flatter it."]
+
+
+def _shared_rows(home: Home, frozen: FrozenSet, split: Split) -> list[str]:
+    notes = []
+    for overlap in Sets(home).overlaps(frozen, split):
+        notes.append(finding := f"{overlap.rows:,} of these rows are in the test split of {overlap.name} too.")
+        if split == "dev" and overlap.much_the_same:
+            raise Refused(f"{finding}\nGrading them freely would tune to it. Build with --exclude {overlap.name}/test.")
+    return notes
 
 
 def _measure(
@@ -125,6 +141,8 @@ def _measure(
     if cautioned := sum(bool(row.cautions) for row in graded):
         kinds = ", ".join(sorted({caution for row in graded for caution in row.cautions}))
         notes.append(f"{cautioned:,} of the texts carry a caution ({kinds}), and count like the rest.")
+    if (groups := len({row.cluster for row in rows})) < min(_FEW_GROUPS, len(rows)):
+        notes.append(f"The texts fall into only {groups} independent groups, so the intervals are wide and rough.")
     attacks = {}
     if options.attacks and isinstance(system, Stored):
         attacks = {name: _attack(name, system, rows, graded) for name in ATTACKS}

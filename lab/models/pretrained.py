@@ -29,7 +29,8 @@ def load_model(folder: Path) -> Any:
 
 def load_backbone(folder: Path, layers: int) -> Any:
     """The first layers of a base model, without its pooler."""
-    if not 1 <= layers <= (depth := load_config(folder).num_hidden_layers):
+    depth = load_config(folder).num_hidden_layers
+    if not 1 <= layers <= depth:
         raise BadInput(f"--layers must be from 1 to {depth}, which is all that this backbone has")
     backbone = _load_weights(transformers.AutoModel, folder, unused="pooler", num_hidden_layers=layers)
     backbone.pooler = None

@@ -12,7 +12,7 @@ from typing import Any
 from lab.files.cells import day_comes_first, is_missing, parse_score, parse_time
 from lab.files.options import Scale
 from lab.files.rows import is_blank
-from lab.files.scores import AI_COLUMNS, BAND_COLUMNS, SCORE_COLUMNS, ScaleSurvey, band_of
+from lab.files.scores import AI_COLUMNS, BAND_COLUMNS, LABEL_COLUMNS, SCORE_COLUMNS, ScaleSurvey, band_of
 from lab.files.table import Id, Table, Text, as_id
 from lab.models.labels import author_of, find_label
 from lab.parity.options import ParityOptions
@@ -59,7 +59,7 @@ class Log:
             raise table.missing("score", "--score-column")
         self.column = column
         beside = f"{column.rpartition('_')[0]}_label"  # as `result.label` is beside `result.score`
-        self._label_column = table.column(None, [beside, "predicted_label", "prediction", "label", "verdict"]) or ""
+        self._label_column = table.column(None, [beside, *LABEL_COLUMNS]) or ""
         self._time_column = table.column(options.time_column, _TIME_COLUMNS) if options.stale_before else None
         if options.stale_before and not self._time_column:
             raise table.missing("time", "--time-column")

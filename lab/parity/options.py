@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from lab.files.options import Scale
-
-ScoreOf = Literal["ai", "label"]
+from lab.files.options import Scale, ScoreOf
 
 # Two fp32 runtimes differ by about 1e-5 in log-odds. Half precision differs by 1e-3 or more.
 RUNTIME_ALLOWANCE = 1e-4

@@ -51,7 +51,8 @@ def _roc(graded: Sequence[Graded]) -> alt.Chart:
 
 
 def _distribution(graded: Sequence[Graded]) -> alt.FacetChart:
-    edges = np.histogram_bin_edges([row.log_odds for row in graded], _BINS)
+    scores = [row.log_odds for row in graded]
+    edges = np.linspace(min(scores) - 0.01, max(scores) + 0.01, _BINS + 1)
     bars = [
         {"label": label, "from": edges[i], "to": edges[i + 1], "texts": int(count)}
         for label in LABELS

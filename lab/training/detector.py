@@ -4,6 +4,7 @@ trained = train_detector(home, "essays-v2", ["essays.csv"], exclude=["essays"])
 """
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,8 +36,8 @@ from labcore.engine.windows import Splitter, normalising
 from labcore.stats.ranking import Scored, auroc
 from labcore.stats.rates import Estimate
 from labcore.store.home import Home
-from testsets.examples import LABELS, Example, fingerprint
-from testsets.near_copies import NearCopies
+from testsets.examples import LABELS, Example, Label, fingerprint
+from testsets.near_copies import Ties
 
 log = logging.getLogger(__name__)
 
@@ -137,16 +138,17 @@ def training_texts(
 ) -> tuple[list[Example], Labels]:
     """Each distinct text once, in an order that does not depend on the files'."""
     with open_examples(files, read, labels) as given:
-        every = sorted(given(), key=lambda each: (fingerprint(each.text), each.text, str(each.id)))
+        every = sorted(given(), key=lambda each: (fingerprint(each.text), each.text, str(each.id), str(each.group)))
     allowed = tunable(home, every, exclude, read, labels)
-    examples = list({(fingerprint(each.text), each.label): each for each in allowed}.values())
-    log.info(
-        "Training on %d texts; %d were excluded and %d repeat.",
-        len(examples),
-        len(every) - len(allowed),
-        len(allowed) - len(examples),
-    )
-    clusters = NearCopies([each.text for each in examples]).clusters([each.group for each in examples])
+    labels_of: dict[str, set[Label | None]] = defaultdict(set)
+    kept: dict[str, tuple[Example, int]] = {}
+    for example, cluster in zip(allowed, Ties(allowed).clusters, strict=True):  # repeats tie their groups first
+        labels_of[key := fingerprint(example.text)].add(example.label)
+        kept[key] = example, cluster
+    pairs = [pair for key, pair in kept.items() if len(labels_of[key]) == 1]
+    examples, clusters = [example for example, _ in pairs], [cluster for _, cluster in pairs]
+    left_out = len(every) - len(allowed), len(allowed) - len(kept), len(kept) - len(pairs)
+    log.info("Training on %d texts. Left out: %d excluded, %d repeats, %d with both labels.", len(pairs), *left_out)
     truth = Labels(np.array([each.label == "ai" for each in examples], bool), np.array(clusters, str), seed)
     for label, side in zip(LABELS, (~truth.is_ai, truth.is_ai), strict=True):
         if (count := len(set(truth.clusters[side]))) < FOLDS:

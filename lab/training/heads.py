@@ -1,6 +1,7 @@
 """Fitting a head, and judging it on texts that it was not fitted on."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from lab.models.head import Head
 from lab.training.features import Windows
 from labcore.stats.ranking import Floats, Scored, auroc
 from labcore.stats.rates import Estimate
+
+log = logging.getLogger(__name__)
 
 FOLDS = 5
 _PRIOR_TOKENS = 50.0
@@ -65,13 +68,16 @@ class Fitter:
         is_ai, found = self._labels.is_ai, {}
         for value in sorted(set(filter(None, values))):
             tested = np.array([each == value for each in values])
-            if tested.sum() < _FEWEST_LEFT_OUT:
-                continue
+            enough = tested.sum() >= _FEWEST_LEFT_OUT
             if len(set(is_ai[tested])) == 1:
                 tested |= (is_ai != is_ai[tested][0]) & (self._labels.folds == 0)
-            if len(set(is_ai[~tested])) == len(set(is_ai[tested])) == 2:
+            if enough and len(set(is_ai[~tested])) == len(set(is_ai[tested])) == 2:
                 scores = self._scores(self._fit(~tested))
                 found[value] = auroc(Scored.of(scores[tested], is_ai[tested], self._labels.clusters[tested]))
+            else:
+                log.warning(
+                    'No figure for "%s": it has under %d texts, or all of one label\'s.', value, _FEWEST_LEFT_OUT
+                )
         return found
 
     def _fit(self, texts: Mask) -> LogisticRegression:

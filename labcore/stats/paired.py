@@ -39,13 +39,16 @@ class Paired(Value):
         spread = ((nets - sizes * mean) ** 2).sum()
         reach = Z * math.sqrt(spread + 2 * (sizes @ sizes) / len(sizes)) / rows
         p_value = mcnemar(nets.astype(int).tolist())
+        low, high = mean - reach, mean + reach
+        if p_value >= _LEVEL:  # the exact test has the last word on whether 0 is ruled out
+            low, high = min(low, 0), max(high, 0)
         enough = (Z + norm.ppf(_POWER)) ** 2 * (nets @ nets) / rows / mean**2 if mean and p_value >= _LEVEL else None
         return cls(
             rows=rows,
             only_a=int((change < 0).sum()),
             only_b=int((change > 0).sum()),
             p_value=p_value,
-            difference=Estimate(value=mean, low=max(-1, mean - reach), high=min(1, mean + reach)),
+            difference=Estimate(value=mean, low=low, high=high).widened(len(sizes), least=-1),
             texts_to_tell=enough and math.ceil(enough),
         )
 

@@ -36,13 +36,17 @@ class Scored:
         return np.ones(len(self.group))
 
     @property
+    def groups(self) -> int:
+        return int(self.group.max()) + 1
+
+    @property
     def fewest_groups(self) -> int:
         """Of the two labels' counts of groups, the smaller."""
         return min(len(np.unique(self.group[side])) for side in (self.is_ai, ~self.is_ai))
 
     def resampled(self, statistic: Statistic) -> Floats:
         """The same resamples each time, so that two systems on the same rows are paired."""
-        random, groups = np.random.default_rng(0), self.group.max() + 1
+        random, groups = np.random.default_rng(0), self.groups
         draws = (np.bincount(random.integers(groups, size=groups), minlength=groups) for _ in range(RESAMPLES))
         values = np.array([statistic(draw[self.group].astype(float)) for draw in draws])
         return np.compress(~np.isnan(values), values)
@@ -82,7 +86,9 @@ def auroc(scored: Scored) -> Estimate:
     # Near 1 the percentiles alone are too narrow on the low side. The same spread on the logit scale is not.
     reach = Z * values.std() / (value * (1 - value))
     low, high = np.quantile(values, [0.025, 0.975])
-    return Estimate(value=value, low=min(low, sigmoid(logit(value) - reach)), high=max(high, value))
+    return Estimate(value=value, low=min(low, sigmoid(logit(value) - reach)), high=max(high, value)).widened(
+        scored.groups
+    )
 
 
 def catch(scored: Scored, false_alarms: float) -> tuple[Rate, int]:
@@ -124,7 +130,7 @@ def calibration_error(scored: Scored) -> Estimate:
     value = float(np.abs(seen).sum())
     # Noise only adds to a sum of absolute gaps, so percentiles would miss a small true value. This bounds the noise.
     noise = float(np.quantile(scored.resampled(lambda weights: np.abs(gaps(weights) - seen).sum()), 0.95))
-    return Estimate(value=value, low=max(0, value - noise), high=min(1, value + noise))
+    return Estimate(value=value, low=max(0, value - noise), high=min(1, value + noise)).widened(scored.groups)
 
 
 def paired_difference(scored: Scored, first: Statistic, second: Statistic) -> Estimate:
@@ -133,4 +139,7 @@ def paired_difference(scored: Scored, first: Statistic, second: Statistic) -> Es
     values = scored.resampled(lambda weights: second(weights) - first(weights))
     low, high = np.quantile(values, [0.025, 0.975])
     reach = Z * values.std()
-    return Estimate(value=value, low=max(-1, min(low, value - reach)), high=min(1, max(high, value + reach)))
+    if value and not reach:  # every resample agrees, which a small sample does by luck
+        reach = 1 - wilson(1, scored.fewest_groups)[0]
+    found = Estimate(value=value, low=min(low, value - reach), high=max(high, value + reach))
+    return found.widened(scored.fewest_groups, least=-1)

@@ -17,6 +17,13 @@ class Estimate(Value):
     low: float
     high: float
 
+    def widened(self, groups: int, least: float = 0.0) -> Self:
+        """For an interval that was measured on this many groups. One group shows no spread, and so bounds nothing."""
+        if groups < 2:
+            return self.model_copy(update={"low": least, "high": 1.0})
+        low, high = (self.value + (end - self.value) * _stretch(groups) for end in (self.low, self.high))
+        return self.model_copy(update={"low": max(least, low), "high": min(1.0, high)})
+
     def __str__(self) -> str:
         return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
 
@@ -45,6 +52,13 @@ class Rate(Estimate):
 
     def __str__(self) -> str:
         return f"{self.hits:,} of {self.total:,} ({self.value:.1%}; {self.low:.1%} to {self.high:.1%})"
+
+
+def _stretch(groups: int) -> float:
+    """How much wider an interval must be when its spread was itself estimated from this few groups."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(groups - 1, 0.975)) / Z * math.sqrt(groups / (groups - 1))
 
 
 def wilson(share: float, size: float) -> tuple[float, float]:

@@ -137,6 +137,21 @@ def test_paired_intervals_hold_and_the_test_keeps_its_level(quick):
     assert np.mean([in_share(random, threshold=1.8).significant for _ in range(TRIALS)]) <= 1 - LEAST_COVERAGE
 
 
+@pytest.mark.parametrize("groups", [1, 3, 5])
+def test_a_few_groups_do_not_make_equal_detectors_differ(quick, groups):
+    def estimate(random):
+        is_ai, group = np.arange(120) % 2 == 0, np.arange(120) // 2 % groups
+        a, b = (Scored.of(random.normal(is_ai), is_ai, group) for _ in "ab")
+        return ranking.paired_difference(a, a.area, b.area)
+
+    assert coverage(0, estimate) >= LEAST_COVERAGE
+
+
+def test_the_interval_never_rules_out_what_the_test_does_not():
+    found = Paired.of(np.arange(600) < 30, np.arange(600) >= 584, range(600))
+    assert (found.significant, found.difference.high >= 0) == (False, True)
+
+
 def test_the_texts_said_to_be_enough_are_enough():
     a, b = np.arange(100) < 4, (np.arange(100) >= 4) & (np.arange(100) < 12)
     needed, random = Paired.of(a, b, range(100)).texts_to_tell, np.random.default_rng(0)

@@ -76,6 +76,30 @@ def test_what_is_excluded_stays_out_as_a_copy_a_passage_or_a_group(build):
     assert not (ids(other, "dev") | ids(other, "test")) & ids(built, "test")
 
 
+def test_groups_are_tied_through_rows_that_are_not_drawn(build):
+    rows = made_up.rows(900)
+    humans, ais = rows[:600:2], rows[1::2]
+    paired = [row | {"group": f"g{n}"} for side in (humans, ais[:300]) for n, row in enumerate(side)]
+    excluded = write_jsonl("trained.jsonl", [row["text"] for row in humans[:150]])
+    built = build(paired, "--exclude", excluded, dev=12, test=12)
+    assert min(int(row["group"][1:]) for split in ("dev", "test") for row in split_rows(built, split)) >= 150
+    # Each of these human texts is in two groups, which makes those groups one.
+    twice = [
+        row | {"group": f"{n}{side}", "id": None}
+        for n, pair in enumerate(zip(humans[:90], ais, strict=False))
+        for side in "ab"
+        for row in (pair[0], ais[n + 200 * (side == "b")])
+    ]
+    built = build(twice, name="t", dev=60, test=60)
+    assert not set.intersection(*({row["group"][:-1] for row in split_rows(built, split)} for split in ("dev", "test")))
+
+
+def test_an_edited_record_of_the_set_is_caught(lab, build):
+    record = Path(build(made_up.rows(120)).json["splits"]["dev"]["path"]).with_name("set.json")
+    record.write_text(record.read_text().replace('"human_clusters":30', '"human_clusters":999'))
+    assert "set.json: edited" in lab("sets", "verify", "s").err
+
+
 def test_a_shortage_names_its_stratum_and_its_size(build):
     rows = made_up.rows(240)
     spare = [row for row in rows if row["label"] == "ai" and len(row["text"].split()) >= 40][17:]

@@ -54,6 +54,25 @@ def test_missing_and_repeated_ids_are_refused(lab, scores, fault, change):
     assert (result.code, f"1 {fault} (id {rows[0]['id']})" in result.err) == (2, True)
 
 
+def test_a_label_with_its_confidence_is_asked_about_and_then_read(lab, scores):
+    rows = read_jsonl(scores("a.jsonl", 2))
+    piped = [
+        {"id": r["id"], "label": "Fake" if r["log_odds"] > 0 else "Real", "score": sigmoid(abs(r["log_odds"]))}
+        for r in rows
+    ]
+    assert "--score-of" in lab("grade", "s/dev", "--scores", write_jsonl("b.jsonl", piped)).err
+    a, b = (
+        lab("grade", "s/dev", "--json", "--scores", *more).json
+        for more in (["a.jsonl"], ["b.jsonl", "--score-of", "label"])
+    )
+    assert (a["auroc"], a["correct"]) == (b["auroc"], b["correct"])
+
+
+def test_scores_that_barely_differ_are_graded(lab, scores):
+    rows = [row | {"log_odds": 0.3 if row["log_odds"] < 0 else 0.1 + 0.2} for row in read_jsonl(scores("a.jsonl", 2))]
+    assert lab("grade", "s/dev", "--scores", write_jsonl("a.jsonl", rows), "--json").json["auroc"]["value"] > 0.7
+
+
 def test_an_inverted_detector_is_pointed_out(lab, scores):
     assert "wrong way round" in lab("grade", "s/dev", "--scores", scores("a.jsonl", -2)).out
 

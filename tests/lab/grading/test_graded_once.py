@@ -7,7 +7,7 @@ import pytest
 from lab.grading import grade
 from labcore.store import runs
 from tests import made_up
-from tests.conftest import LAB
+from tests.conftest import LAB, read_jsonl, split_rows, write_jsonl
 
 
 @pytest.fixture
@@ -45,6 +45,24 @@ def test_rescaled_scores_are_the_same_weights(lab, scores):
     assert lab("grade", "s/test", "--scores", scores("a.jsonl", 2, "test")).code == 0
     assert lab("grade", "s/test", "--scores", scores("b.jsonl", 2, "test", shift=0.3)).code == 1
     assert lab("grade", "s/test", "--scores", "a.jsonl", "--threshold", 0.7).code == 1
+
+
+def test_rounded_scores_are_the_same_weights(lab, scores):
+    lab("grade", "s/test", "--scores", scores("a.jsonl", 2, "test"))
+    rounded = [row | {"log_odds": round(row["log_odds"], 1)} for row in read_jsonl("a.jsonl")]
+    assert lab("grade", "s/test", "--scores", write_jsonl("b.jsonl", rounded)).code == 1
+
+
+def test_building_the_set_a_little_smaller_resets_nothing(lab, build, retuned):
+    on_test(lab, "tiny")
+    build(made_up.rows(700), name="smaller", dev=300, test=299)
+    assert on_test(lab, "retuned", name="smaller").code == 1
+    assert on_test(lab, "tiny", name="smaller").json["systems_seen"] == 1
+
+
+def test_a_test_split_cannot_be_graded_freely_as_a_dev_split(lab, build, frozen):
+    assert "shares 300 rows with s/test" in build(split_rows(frozen, "test"), name="t", dev=300, test=0).err
+    assert lab("grade", "t/dev", "--detector", "tiny").code == 1
 
 
 def test_dev_can_be_graded_freely(lab, retuned):
