@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 EXACT = "exact"
 # The largest error in a sample understates the largest in a corpus.
-SAFETY = 3.0
+SAFETY = 4.0
 WORTHWHILE_SPEED_UP = 1.1
 
 

@@ -1,12 +1,14 @@
 """Does a log differ in the way that cheaper arithmetic makes this very model differ?"""
 
 import logging
+import math
 import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 import onnx
 from onnxruntime.quantization import quantize_dynamic
 from torch import nn
@@ -21,6 +23,8 @@ from labcore.engine.network import ExactNetwork, Network
 
 # Rounding errors do not repeat from one runtime to another, so only their size can be compared.
 _NOISE_FACTOR = 3
+_FEWEST_FOR_A_PATTERN = 10
+_SAME_PATTERN = 0.6
 
 
 def cheaper_arithmetic(bundle: Bundle, detector: Detector, rules: Rules, wrong: Sequence[Outcome]) -> str | None:
@@ -45,9 +49,14 @@ def cheaper_arithmetic(bundle: Bundle, detector: Detector, rules: Rules, wrong: 
             f"bf16 moves the same texts by a median of {median(noise):.2g} here."
         )
     with tempfile.TemporaryDirectory() as folder:
-        left = median(left_over(log_odds(_in_int8(bundle, Path(folder)))))
-    if left <= median(seen) / 2:
-        return f"Quantising this model to int8 takes the median difference from {median(seen):.2g} to {left:.2g}."
+        quantised = log_odds(_in_int8(bundle, Path(folder)))
+    ours = np.array([value - outcome.score.log_odds for outcome, value in zip(wrong, quantised, strict=True)])
+    theirs = np.array([math.copysign(o.difference, o.record.recorded.low - o.score.log_odds) for o in wrong])
+    sizes = sorted(float(np.linalg.norm(each)) for each in (ours, theirs))
+    # int8's errors are as large as other weights', but they fall on the same texts in any runtime.
+    comparable = len(wrong) >= _FEWEST_FOR_A_PATTERN and sizes[1] <= _NOISE_FACTOR * sizes[0]
+    if comparable and (likeness := ours @ theirs / math.prod(sizes)) >= _SAME_PATTERN:
+        return f"Quantising this model to int8 moves the same texts the same way (cosine {likeness:.2f})."
     return None
 
 
@@ -68,4 +77,6 @@ def _in_int8(bundle: Bundle, folder: Path) -> Network:
         quantize_dynamic(model, folder / "int8.onnx", op_types_to_quantize=["MatMul"], use_external_data_format=True)
     finally:
         logging.disable(logging.NOTSET)
-    return ExactNetwork(folder / "int8.onnx")
+    network = ExactNetwork(folder / "int8.onnx")
+    network.batch_tokens = 1  # a window at a time, since int8 scales a batch by its largest value
+    return network

@@ -3,8 +3,11 @@
 import shlex
 from statistics import fmean
 
+import onnx
+import onnxruntime
 import pytest
 import torch
+from onnxruntime.quantization import quantize_dynamic
 
 from lab.models.catalogue import add_model
 from labcore.engine.scale import sigmoid
@@ -58,6 +61,19 @@ def test_cheaper_arithmetic_is_named(parity, folder, short, options, finding):
     production = tiny.Production(folder, **options)
     report = parity([{"text": text, "probability": production.probability(text)} for text in short])
     assert (report["cause"], finding in report["explanation"], report["fix"]) == (PRECISION, True, None)
+
+
+def test_int8_is_named(parity, production, short):
+    example = torch.tensor([production.tokenizer("An example.")["input_ids"]])
+    torch.onnx.export(production.model, (example,), "plain.onnx", dynamic_shapes=({1: "length"},), verbose=False)
+    graph = onnx.load("plain.onnx")
+    del graph.graph.value_info[:]
+    quantize_dynamic(graph, "int8.onnx", op_types_to_quantize=["MatMul"])
+    session, rows = onnxruntime.InferenceSession("int8.onnx"), []
+    for text in short:
+        [[human, ai]] = session.run(None, {"input_ids": [production.tokenizer(text)["input_ids"]]})[0].tolist()
+        rows.append({"text": text, "log_odds": ai - human})
+    assert parity(rows)["cause"] == PRECISION
 
 
 def test_a_model_trained_a_little_further_has_different_weights(parity, folder, short):
