@@ -24,7 +24,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+")
     parser.add_argument("--detector", default="roberta-openai")
-    parser.add_argument("--words", type=int, default=15_000, help="in each workload")
+    parser.add_argument("--words", type=int, default=12_000, help="in each workload")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--beside", default="starter", help="another detector to time on the exact path")

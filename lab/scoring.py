@@ -42,7 +42,7 @@ SCORE_COLUMNS: Columns = {
     "digest": str,
     "error": str,
 }
-_CHARACTERS_PER_BATCH_TOKEN = 50  # a chunk gives each stream about a dozen batches
+_CHARACTERS_PER_BATCH_TOKEN = 100  # a chunk gives each stream about two dozen batches
 
 
 class Scorer:

@@ -46,7 +46,7 @@ class OpenVinoRoute:
 
 
 class OpenVinoNetwork:
-    batch_tokens = BATCH_TOKENS
+    batch_tokens = 2 * BATCH_TOKENS  # of half the size
 
     def __init__(self, bundle: Bundle) -> None:
         # Importing OpenVINO's converter starts its telemetry. The package does without it if that import fails.
@@ -98,7 +98,7 @@ class TorchNetwork:
 
         self._module, self._device = module.to(device, getattr(torch, dtype)), device
         self.padded: bool = module.padded
-        self.batch_tokens = BATCH_TOKENS if device == "cpu" else 16 * BATCH_TOKENS
+        self.batch_tokens = BATCH_TOKENS if device == "cpu" else 32 * BATCH_TOKENS
 
     def run(self, batch: Sequence[Tokens]) -> list[Logits]:
         import torch

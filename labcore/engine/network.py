@@ -14,7 +14,7 @@ from labcore.engine.windows import Tokens
 RUNTIME = f"onnxruntime {onnxruntime.__version__} fp32"
 
 # Larger batches fall out of the CPU's cache, and smaller ones wait for the weights to be read.
-BATCH_TOKENS = 1024
+BATCH_TOKENS = 512
 # With whole vectors only, a token's place in a sum does not depend on how long its neighbours are.
 _LANES = 16
 
