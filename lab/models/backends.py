@@ -61,14 +61,18 @@ class OpenVinoNetwork:
         )
         self.padded = len(self._model.inputs) > 1
         self._thread = threading.local()
+        # The binding sets up its tables on first use, and deadlocks if a second thread arrives meanwhile.
+        self._binding = threading.Lock()
 
     def run(self, batch: Sequence[Tokens]) -> list[Logits]:
-        if not hasattr(self._thread, "request"):
-            self._thread.request = self._model.create_infer_request()
-        request = self._thread.request
-        request.start_async(graph_inputs(batch, self.padded))
+        with self._binding:
+            if not hasattr(self._thread, "request"):
+                self._thread.request = self._model.create_infer_request()
+            request = self._thread.request
+            request.start_async(graph_inputs(batch, self.padded))
         request.wait()
-        logits: list[Logits] = request.get_output_tensor().data.tolist()
+        with self._binding:
+            logits: list[Logits] = request.get_output_tensor().data.tolist()
         return logits
 
 
