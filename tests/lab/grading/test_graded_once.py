@@ -7,7 +7,7 @@ import pytest
 from lab.grading import grade
 from labcore.store import runs
 from tests import made_up
-from tests.conftest import LAB, read_jsonl, split_rows, write_jsonl
+from tests.conftest import LAB, read_jsonl, run_lab, split_rows, write_jsonl
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ def test_an_edited_run_is_refused(lab, frozen):
 
 
 def test_runs_are_listed_and_shown_with_what_made_them(lab, frozen, bundle):
-    run = on_test(lab, "tiny").json["run"]
+    run = run_lab("grade", "s/test", "--detector", "tiny", "--json").json["run"]
     assert [each["id"] for each in lab("runs", "--json").json["runs"]] == [run]
     shown = lab("runs", "show", run[:6], "--json").json
     assert shown["digests"] == {
@@ -108,4 +108,4 @@ def test_runs_are_listed_and_shown_with_what_made_them(lab, frozen, bundle):
         "set": frozen.json["digest"],
     }
     assert {"onnxruntime", "paritylab", "cpu"} <= shown["versions"].keys()
-    assert shown["command"].startswith("lab ")
+    assert shown["command"] == "lab grade s/test --detector tiny --json"
