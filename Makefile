@@ -27,7 +27,7 @@ bench: install
 	$(BIN)/python -m benchmarks.scoring $(TEXTS)
 
 lock:
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --group dev pyproject.toml --output-file requirements.lock
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --group dev --all-extras pyproject.toml --output-file requirements.lock
 
 # Fits the starter detector again; see docs/starter.md.
 starter: install

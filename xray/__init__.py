@@ -1,0 +1,1 @@
+"""Instruments that find out what a detector responds to. Each can be used alone."""
