@@ -141,6 +141,7 @@ _VERBS = re.findall(
 )
 _SINGULAR = {"are": "is", "were": "was", "have": "has", "do": "does", "go": "goes"} | {v: f"{v}s" for v in _VERBS}
 _OTHER_NUMBER = _SINGULAR | {one: many for many, one in _SINGULAR.items()} | {"am": "is"}
+_NEVER_NOUNS = ("is", "are", "was", "were", "has", "have", "does")
 _PRONOUN = re.compile("i|you|he|she|it|we|they")
 _TAKES_NO_NUMBER = re.compile("to|not|can|could|may|might|must|shall|should|will|would|.*['\u2019](?:t|ll|d)")
 _SUBJUNCTIVE = re.compile(r"\b(?:if|wish|wished|though)\b[^.,;]*\Z", re.IGNORECASE)
@@ -154,8 +155,9 @@ def _disagreements(text: str) -> _Found:
         if verb in ("was", "were") and _SUBJUNCTIVE.search(text, max(0, found.start() - 40), found.start()):
             continue  # "if I was" and "if I were" are both right
         if _PRONOUN.fullmatch(subject) or (subject, verb) == ("this", "is"):
-            yield int(verb == "was"), found.span(), _OTHER_NUMBER[verb]
-        elif verb in ("are", "have", "is", "has", "was", "were", "does"):  # the others could be nouns
+            doubtful = verb == "was" or (subject in ("it", "you") and verb not in _NEVER_NOUNS)  # may be objects
+            yield int(doubtful), found.span(), _OTHER_NUMBER[verb]
+        elif verb in _NEVER_NOUNS:
             yield 1 if verb in ("are", "have") and subject.endswith("s") else 2, found.span(), _OTHER_NUMBER[verb]
 
 
@@ -180,7 +182,7 @@ _NEGATION = re.compile(
 _AUXILIARY = re.compile(
     r"""
     (?<!\S)
-    (?: I | He | She | It | We | You | They | That | There
+    (?: I(?!\ (?:is|are|has)) | He | She | It | We | You | They | That | There
       | (?: (?<=,\ ) | (?<=\bbut\ ) | (?<=\bbecause\ ) | (?<=\bthat\ ) | (?<=\bif\ ) | (?<=\bwhen\ ) )
         (?:he|she|it|we|you|they|there) )
     (?P<verb> \ (?:am|is|are|will|would|(?:have|has)(?=\ been\b)) )

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from lab.cli import compare, grade, models, parity, runs, score, serve, sets, tune, upkeep
+from lab.cli import compare, grade, languagetool, models, parity, runs, score, serve, sets, tune, upkeep
 from lab.cli.common import Command, group
 
 app = group("Score texts exactly as production does, prove it, and grade what comes next. New here? Run `lab demo`.")
@@ -19,6 +19,7 @@ app.command()(upkeep.doctor)
 app.add_typer(models.app, name="models")
 app.add_typer(sets.app, name="sets")
 app.add_typer(tune.train, name="train")
+app.add_typer(languagetool.app, name="languagetool")
 
 
 def main() -> None:
