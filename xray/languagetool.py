@@ -42,7 +42,7 @@ _JVM = (
 )
 # Becomes the command, beside a watcher that kills their process group when our end of stdin closes.
 # The kernel closes it however we die, SIGKILL included.
-_TIED_TO_US = ("sh", "-c", 'exec 3<&0; { read -r _ <&3; kill -KILL 0; } >/dev/null 2>&1 & exec "$@"', "sh")
+_TIED_TO_US = ("/bin/sh", "-c", 'exec 3<&0; { read -r _ <&3; kill -KILL 0; } >/dev/null 2>&1 & exec "$@"', "sh")
 
 
 class NotInstalled(Unavailable):

@@ -52,9 +52,8 @@ def copy(home, languagetool, tmp_path):
 
 @pytest.fixture
 def programs(tmp_path, monkeypatch):
-    """Leaves nothing on the PATH but a shell and these scripts."""
+    """Leaves nothing on the PATH but these scripts."""
     (tmp_path / "bin").mkdir()
-    (tmp_path / "bin" / "sh").symlink_to(shutil.which("sh"))
 
     def only(**scripts):
         for name, script in scripts.items():
