@@ -68,6 +68,9 @@ def _model(home: Home, name: str) -> str:
     bundle = home.models.find(name)
     assert bundle is not None
     bundle.verified_source()
+    if bundle.manifest.kind != "detector":
+        bundle.verify()
+        return f"{bundle.digest[:12]}: files intact"
     texts = samples.varied()[::6]
     together = Detector.load(bundle).score(texts)
     shared = Detector.load(bundle, lambda b: ExactNetwork(b.graph, threads_per_batch=cores()))

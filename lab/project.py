@@ -3,10 +3,7 @@
 from pathlib import Path
 from typing import Self
 
-from pydantic import ValidationError
-
-from lab.toml import read_toml
-from labcore.engine.errors import BadInput, problems
+from lab.toml import read_value
 from labcore.engine.values import Value
 
 
@@ -15,7 +12,4 @@ class Project(Value):
 
     @classmethod
     def read(cls, path: Path = Path("lab.toml")) -> Self:
-        try:
-            return cls.model_validate(read_toml(path) if path.exists() else {})
-        except ValidationError as error:
-            raise BadInput(f"{path} cannot be used\n{problems(error)}") from None
+        return read_value(path, cls) if path.exists() else cls()

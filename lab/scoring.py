@@ -11,7 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-import tokenizers
 from pydantic import TypeAdapter
 
 from lab.files.options import ReadOptions
@@ -19,15 +18,14 @@ from lab.files.output import Columns, check_destination, write_rows
 from lab.files.table import Text, open_table
 from lab.models.catalogue import find_model
 from lab.models.fast import EXACT, FastDetector, FastScore
-from lab.progress import Tracker, untracked
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector, Failure, Score
 from labcore.engine.errors import BadInput
-from labcore.engine.hardware import cpu_family
-from labcore.engine.network import RUNTIME
+from labcore.engine.network import exact_scope
 from labcore.engine.values import Value
-from labcore.store.bulk import Progress, Task, bulk_map, no_progress
+from labcore.store.bulk import Task, bulk_map
 from labcore.store.home import Home
+from labcore.store.progress import Progress, Tracker, no_progress, untracked
 
 Item = TypeVar("Item")
 
@@ -67,7 +65,7 @@ class Scorer:
 
     @cached_property
     def _task(self) -> Task[Score | Failure]:
-        scope = f"{self.bundle.digest} {RUNTIME} tokenizers {tokenizers.__version__} {cpu_family()}"
+        scope = exact_scope(self.bundle.digest)
         network = ((self.fast and self.fast.rough) or self.exact).network
         chunk = network.streams * network.batch_tokens * _CHARACTERS_PER_BATCH_TOKEN
         if self.fast:

@@ -2,9 +2,14 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from labcore.engine.errors import BadInput
+from pydantic import ValidationError
+
+from labcore.engine.errors import BadInput, problems
+from labcore.engine.values import Value
+
+Kind = TypeVar("Kind", bound=Value)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -16,3 +21,10 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path} is not in UTF-8, which TOML requires. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
+
+
+def read_value(path: Path, kind: type[Kind]) -> Kind:
+    try:
+        return kind.model_validate(read_toml(path))
+    except ValidationError as error:
+        raise BadInput(f"{path} cannot be used\n{problems(error)}") from None

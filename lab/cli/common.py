@@ -18,8 +18,8 @@ from lab.files.options import Format, Scale, ScoreOf
 
 if TYPE_CHECKING:
     from labcore.engine.values import Value
-    from labcore.store.bulk import Progress
     from labcore.store.home import Home
+    from labcore.store.progress import Progress
 
 Result = TypeVar("Result", bound="Value")
 
@@ -51,6 +51,8 @@ Exclude = Annotated[
 ScoreColumn = Annotated[str | None, Option(help="[default: log_odds, probability or score]")]
 ScoreScale = Annotated[Scale | None, Option(help="[default: from the column's name and range]")]
 ScoreOwner = Annotated[ScoreOf | None, Option(help="Whose probability a score is: AI's, or the label's beside it.")]
+SourceTextColumn = Annotated[str | None, Option(help="The column of original texts. [default: source_text]")]
+RewriteColumn = Annotated[str | None, Option(help="The column of rewrites. [default: rewrite]")]
 NewName = Annotated[str, Option("--name", help="A name for the new model.")]
 
 
@@ -70,7 +72,7 @@ class Command(TyperCommand):
         return super().parse_args(ctx, spread)
 
 
-_GREEDY = ("--from", "--exclude", "--slice", "--within", "--leave-out")
+_GREEDY = ("--from", "--exclude", "--slice", "--within", "--leave-out", "--cohort")
 
 
 def group(description: str) -> typer.Typer:

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from lab.cli import compare, grade, languagetool, models, parity, runs, score, serve, sets, tune, upkeep
+from lab.cli import compare, grade, languagetool, models, parity, runs, score, serve, sets, tune, upkeep, xray
 from lab.cli.common import Command, group
 
 app = group("Score texts exactly as production does, prove it, and grade what comes next. New here? Run `lab demo`.")
@@ -14,6 +14,8 @@ app.command()(parity.parity)
 app.command(cls=Command)(grade.grade)
 app.command(cls=Command)(compare.compare)
 app.command(cls=Command)(tune.calibrate)
+app.command(cls=Command)(xray.xray)
+app.command()(xray.explain)
 app.command()(runs.runs)
 app.command()(upkeep.doctor)
 app.add_typer(models.app, name="models")

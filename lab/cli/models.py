@@ -1,7 +1,7 @@
 """`lab models`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -17,19 +17,27 @@ app = common.group("Add, install and inspect models.")
 def add(
     name: str,
     source: Annotated[str, Option("--from", help="A hub name, a folder, or a stored model to give other settings.")],
+    kind: Annotated[Literal["detector", "language-model"], Option(help="What the model is for.")] = "detector",
     revision: Annotated[str | None, Option(help="The hub commit. [default: the latest, which is then pinned]")] = None,
     ai_label: Annotated[list[str] | None, Option(help="The label that means AI, by name or index.")] = None,
     settings: Annotated[Path | None, Option(help="TOML: windows, normalisation, calibration, bands.")] = None,
     replace: common.Replace = False,
     as_json: common.Json = False,
 ) -> None:
-    """Turn a Hugging Face sequence classifier into a bundle."""
+    """Turn a Hugging Face model into a bundle."""
     with common.session(as_json) as session:
         from lab.models.catalogue import add_model
         from lab.models.listing import Model
 
         bundle = add_model(
-            session.home, name, source, revision=revision, ai_label=ai_label or (), settings=settings, replace=replace
+            session.home,
+            name,
+            source,
+            kind=kind,
+            revision=revision,
+            ai_label=ai_label or (),
+            settings=settings,
+            replace=replace,
         )
         session.show(Model.of(name, bundle), render_model)
 
@@ -72,13 +80,14 @@ def render_model(model: "Model") -> str:
     from lab.models.settings_file import settings_toml
 
     origin = "@".join(filter(None, [model.origin.model, model.origin.revision]))
-    facts = {"name": model.name, "digest": model.digest, "path": model.path, "from": origin}
-    facts["labels"] = ", ".join(model.signature.labels)
+    facts = {"name": model.name, "kind": model.kind, "digest": model.digest, "path": model.path, "from": origin}
+    if labels := getattr(model.signature, "labels", None):
+        facts["labels"] = ", ".join(labels)
     comments = [f"# {key:7}{common.printable(str(value))}" for key, value in facts.items()]
     return "\n".join([*comments, "", settings_toml(model.settings).rstrip()])
 
 
 def _render_listing(listing: "Listing") -> str:
-    rows = [[model.name, model.digest[:12], model.origin.model] for model in listing.models]
-    rows += [[name, "-", "built in; installed on first use"] for name in listing.not_installed]
-    return common.table([["name", "digest", "from"], *rows], left=3)
+    rows = [[model.name, model.kind, model.digest[:12], model.origin.model] for model in listing.models]
+    rows += [[name, "-", "-", "built in; installed on first use"] for name in listing.not_installed]
+    return common.table([["name", "kind", "digest", "from"], *rows], left=4)

@@ -11,7 +11,7 @@ from lab.training.options import TrainOptions
 
 if TYPE_CHECKING:
     from lab.grading.calibrate import Calibrated
-    from lab.models.listing import Model
+    from lab.models.listing import DetectorModel
     from lab.training.detector import Trained
 
 train = common.group("Train a model from labelled files.")
@@ -91,7 +91,7 @@ def detector(
         session.show(trained, _render_trained)
 
 
-def _heading(model: "Model") -> str:
+def _heading(model: "DetectorModel") -> str:
     bands = model.settings.bands
     return f"{model.name} {model.digest}\n  human below {bands.human_below:.4g}, ai from {bands.ai_from:.4g}"
 

@@ -30,6 +30,16 @@ def open_examples(
         yield lambda: (example for reader in readers for example in reader.examples())
 
 
+def label_in(value: object, options: LabelOptions) -> Label | None:
+    given = str(as_id(value, "")).strip()
+    named: dict[str, Label] = {options.ai_value.casefold(): "ai", options.human_value.casefold(): "human"}
+    return named.get(given.casefold()) or author_of(given)
+
+
+def group_in(value: object) -> str | None:
+    return str(as_id(value, "")).strip() or None
+
+
 class _Reader:
     def __init__(self, table: Table, options: LabelOptions, labelled: bool) -> None:
         self._table, self._options = table, options
@@ -60,7 +70,7 @@ class _Reader:
                 id=None if is_blank(cells.get(id_key or "")) else text.id,
                 text=text.text,
                 label=self._labelled(cells.get(self._label), where) if self._label else None,
-                group=str(as_id(cells.get(self._group or ""), "")).strip() or None,
+                group=group_in(cells.get(self._group or "")),
                 columns={key: _plain(value) for key, value in cells.items() if key not in own and not is_blank(value)},
             )
         if empty and not self._warned:
@@ -68,13 +78,9 @@ class _Reader:
         self._warned = True
 
     def _labelled(self, value: object, where: str) -> Label:
-        given = str(as_id(value, "")).strip()
-        named: dict[str, Label] = {
-            self._options.ai_value.casefold(): "ai",
-            self._options.human_value.casefold(): "human",
-        }
-        if said := named.get(given.casefold()) or author_of(given):
+        if said := label_in(value, self._options):
             return said
+        given = str(as_id(value, "")).strip()
         raise BadInput(
             f'{where}: the label "{given[:40]}" is neither human nor ai\n'
             "If the file has other words or numbers for them, name those with --ai-value and --human-value."

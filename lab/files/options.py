@@ -23,3 +23,9 @@ class LabelOptions:
     group_column: str | None = None
     ai_value: str = "ai"
     human_value: str = "human"
+
+
+@dataclass(frozen=True)
+class PairOptions:
+    source_column: str | None = None
+    rewrite_column: str | None = None

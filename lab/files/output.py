@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,10 @@ Columns = Mapping[str, Any]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
-def check_destination(out: Path, *inputs: str | Path) -> None:
-    if out.suffix.lower() not in _WRITERS:
-        raise BadInput(f"cannot write {out}: its name must end in .jsonl, .csv or .parquet")
+def check_destination(out: Path, *inputs: str | Path, also: Sequence[str] = ()) -> None:
+    *most, last = endings = [*also, *_WRITERS]
+    if out.suffix.lower() not in endings:
+        raise BadInput(f"cannot write {out}: its name must end in {', '.join(most)} or {last}")
     if out.is_dir():
         raise BadInput(f"cannot write {out}: it is a folder")
     if out.exists() and any(Path(file).exists() and out.samefile(file) for file in inputs):

@@ -88,7 +88,7 @@ class Table:
 
     def texts(self) -> Iterator[Text]:
         text_key = self.text_column
-        return (_text(row, id_, text_key) for id_, row in self.identified())
+        return (text_in(row, id_, text_key) for id_, row in self.identified())
 
     def identified(self) -> Iterator[tuple[Id, Row]]:
         """Each row with its id, which is its number if it has none."""
@@ -116,7 +116,7 @@ def as_id(value: object, default: Id) -> Id:
     return value if type(value) is int else str(value).encode(errors="backslashreplace").decode()
 
 
-def _text(row: Row, id_: Id, key: str) -> Text:
+def text_in(row: Row, id_: Id, key: str) -> Text:
     value = row.cells.get(key)
     if isinstance(value, str) and not row.error:
         return Text(id_, value, row)

@@ -10,10 +10,9 @@ from lab.grading.figures import Graded, flagged, slices
 from lab.grading.fitting import check_enough, fit_bands, fit_calibration
 from lab.grading.systems import Answer, Stored
 from lab.models.catalogue import check_free, find_model, with_settings
-from lab.models.listing import Model
+from lab.models.listing import DetectorModel, Model
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
-from lab.progress import Tracker, untracked
 from labcore.engine.detector import Score
 from labcore.engine.errors import BadInput, Refused
 from labcore.engine.scale import Calibration, combine
@@ -22,6 +21,7 @@ from labcore.engine.settings import DetectorSettings
 from labcore.stats.ranking import Scored
 from labcore.stats.rates import Rate
 from labcore.store.home import Home
+from labcore.store.progress import Tracker, untracked
 from testsets.examples import fingerprint
 from testsets.frozen import Row
 from testsets.sets import Sets
@@ -29,7 +29,7 @@ from testsets.sets import Sets
 log = logging.getLogger(__name__)
 
 
-class Calibrated(Model):
+class Calibrated(DetectorModel):
     budget: float
     texts: int
     false_alarms: dict[str, Rate | None]  # on the dev split itself, overall and in each named slice

@@ -15,7 +15,6 @@ from lab.files.options import ReadOptions
 from lab.files.table import open_table
 from lab.grading.figures import Graded, as_scored, slices
 from lab.grading.results import Grade, open_grade
-from lab.progress import Tracker, untracked
 from lab.scoring import Scorer
 from labcore.engine.detector import Score
 from labcore.engine.errors import BadInput
@@ -25,6 +24,7 @@ from labcore.stats.paired import Paired
 from labcore.stats.ranking import paired_difference
 from labcore.stats.rates import Estimate, Rate
 from labcore.store.home import Home
+from labcore.store.progress import Tracker, untracked
 from labcore.store.runs import Runs
 from testsets.examples import LABELS, Label, fingerprint
 from testsets.ledger import Look

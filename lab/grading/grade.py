@@ -14,11 +14,11 @@ from lab.grading.foreign import Foreign, ScoresFile
 from lab.grading.results import Grade, GradeReport, UnderAttack, open_grade
 from lab.grading.systems import Stored
 from lab.models.catalogue import find_model
-from lab.progress import Tracker, untracked
 from lab.reports.grade import write_report
 from labcore.engine.errors import BadInput, Refused
 from labcore.stats import ranking
 from labcore.store.home import Home
+from labcore.store.progress import Tracker, untracked
 from labcore.store.runs import Run, Runs
 from testsets.examples import fingerprint
 from testsets.frozen import FrozenSet, Row, some_ids

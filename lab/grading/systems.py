@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from lab.models.tuning import Tuning
-from lab.progress import Tracker
 from lab.scoring import Scorer
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Failure, Score
@@ -13,6 +12,7 @@ from labcore.engine.errors import BadInput
 from labcore.engine.scale import Band
 from labcore.engine.scope import Caution
 from labcore.store.home import Home
+from labcore.store.progress import Tracker
 from testsets.frozen import Row
 
 

@@ -16,7 +16,7 @@ from lab.models.head import HEAD, Head
 from lab.models.hub import locate
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
-from labcore.engine.bundle import SOURCE, TOKENIZER, TUNING, Bundle, Origin
+from labcore.engine.bundle import SOURCE, TOKENIZER, TUNING, Bundle, Kind, Origin
 from labcore.engine.errors import BadInput, Unavailable
 from labcore.engine.values import hash_file
 from labcore.engine.windows import Splitter
@@ -37,7 +37,16 @@ def _starter(home: Home) -> Bundle:
     return store_head(home, *locate(starter.BACKBONE, starter.REVISION), head, settings, tuning)
 
 
-BUILT_IN: dict[str, Callable[[Home], Bundle]] = {"starter": _starter, "roberta-openai": _roberta_openai}
+def _smollm2(home: Home) -> Bundle:
+    commit = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
+    return _import_language_model(home, "HuggingFaceTB/SmolLM2-135M-Instruct", commit)
+
+
+BUILT_IN: dict[str, Callable[[Home], Bundle]] = {
+    "starter": _starter,
+    "roberta-openai": _roberta_openai,
+    "smollm2": _smollm2,
+}
 
 
 def add_model(
@@ -45,6 +54,7 @@ def add_model(
     name: str,
     source: str | Path,
     *,
+    kind: Kind = "detector",
     revision: str | None = None,
     ai_label: Sequence[str] = (),
     settings: Path | None = None,
@@ -55,7 +65,11 @@ def add_model(
     overrides = Overrides.read(settings, [ai_label] if isinstance(ai_label, str) else ai_label)
     source = str(source)
     stored = not revision and (source in BUILT_IN or home.models.find(source))
-    if stored and not (Path(source) / "config.json").exists():
+    if kind == "language-model":
+        if overrides.values:
+            raise BadInput("--ai-label and --settings are for detectors")
+        bundle = _import_language_model(home, source, revision)
+    elif stored and not (Path(source) / "config.json").exists():
         bundle = with_settings(home, find_model(home, source), overrides)
     else:
         bundle = _import(home, source, revision, overrides)
@@ -111,7 +125,8 @@ def with_settings(home: Home, bundle: Bundle, overrides: Overrides, tuning: Tuni
             (draft / TUNING).unlink(missing_ok=True)  # it is a link to the other bundle's
             tuning.write(draft)
             files[TUNING] = hash_file(draft / TUNING)
-        return home.models.keep(Bundle.seal(draft, bundle.manifest.model_copy(update={"spec": spec, "files": files})))
+        manifest = bundle.manifest.model_copy(update={"spec": spec.model_dump(mode="json"), "files": files})
+        return home.models.keep(Bundle.seal(draft, manifest))
 
 
 def store_head(home: Home, backbone: Path, origin: Origin, head: Head, settings: Overrides, tuning: Tuning) -> Bundle:
@@ -127,6 +142,14 @@ def _import(home: Home, source: str, revision: str | None, overrides: Overrides)
 
     with home.scratch() as draft:
         return home.models.keep(convert(folder, origin, overrides, draft))
+
+
+def _import_language_model(home: Home, source: str, revision: str | None) -> Bundle:
+    folder, origin = locate(source, revision)
+    from lab.models.language import convert_language_model
+
+    with home.scratch() as draft:
+        return home.models.keep(convert_language_model(folder, origin, draft))
 
 
 def _share(file: Path, place: Path) -> None:

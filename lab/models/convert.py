@@ -15,20 +15,21 @@ from lab.models import pretrained
 from lab.models.classifier import classifier
 from lab.models.export import GRAPH, export
 from lab.models.head import HEAD, Head
+from lab.models.kinds import Spec
 from lab.models.probe import Probe
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
-from labcore.engine.bundle import SOURCE, TOKENIZER, Bundle, Manifest, Origin, hash_folder
+from labcore.engine.bundle import SOURCE, TOKENIZER, Bundle, Kind, Manifest, Origin, hash_folder
 from labcore.engine.errors import Unavailable
 from labcore.engine.network import ExactNetwork, run_windows
-from labcore.engine.settings import DetectorSpec, Signature
+from labcore.engine.settings import Signature
 from labcore.engine.windows import Splitter, WindowPolicy
 
 # fp32 runtimes differ by about 1e-5. A wrong graph misses by far more than this.
 EXPORT_TOLERANCE = 1e-3
 
 Reference = Callable[[dict[str, torch.Tensor]], torch.Tensor]
-"""Logits from transformers' own forward pass, for one tokenised text."""
+"""The graph's outputs from transformers' own forward pass, for one tokenised text."""
 
 
 def convert(folder: Path, origin: Origin, overrides: Overrides, draft: Path) -> Bundle:
@@ -38,7 +39,7 @@ def convert(folder: Path, origin: Origin, overrides: Overrides, draft: Path) -> 
     defaults = {"windows": {"size": pretrained.usual_window(config, tokenizer)}}
     spec = overrides.apply(pretrained.signature(config, tokenizer), defaults)
     model.save_pretrained(draft / SOURCE)
-    return _build(classifier(model), lambda inputs: model(**inputs).logits, tokenizer, spec, origin, draft)
+    return build("detector", classifier(model), lambda inputs: model(**inputs).logits, tokenizer, spec, origin, draft)
 
 
 def convert_head(folder: Path, origin: Origin, head: Head, overrides: Overrides, tuning: Tuning, draft: Path) -> Bundle:
@@ -49,7 +50,7 @@ def convert_head(folder: Path, origin: Origin, head: Head, overrides: Overrides,
     head.write(draft / SOURCE / HEAD)
     tuning.write(draft)
     probe = Probe(backbone, head).eval()
-    return _build(probe, partial(probe.through_transformers, backbone), tokenizer, spec, origin, draft)
+    return build("detector", probe, partial(probe.through_transformers, backbone), tokenizer, spec, origin, draft)
 
 
 def head_signature(backbone: Any, tokenizer: Any) -> Signature:
@@ -58,10 +59,10 @@ def head_signature(backbone: Any, tokenizer: Any) -> Signature:
     )
 
 
-def _build(
-    module: nn.Module, reference: Reference, tokenizer: Any, spec: DetectorSpec, origin: Origin, draft: Path
+def build(
+    kind: Kind, module: nn.Module, reference: Reference, tokenizer: Any, spec: Spec, origin: Origin, draft: Path
 ) -> Bundle:
-    """Export a module whose weights are already saved in the draft's source folder."""
+    """Export a module into a draft. Weights that the lab will need again must already be in its source folder."""
     bare = pretrained.bare_tokenizer(tokenizer)
     Splitter(bare, spec.settings.windows)  # refuses a policy that cannot work, before the slow part
     bare.save(str(draft / TOKENIZER), pretty=False)
@@ -70,9 +71,10 @@ def _build(
     _check_against_transformers(draft / GRAPH, reference, tokenizer, spec.settings.windows.size)
     tools = {name: version(name) for name in ("torch", "transformers", "onnxscript")}
     manifest = Manifest(
+        kind=kind,
         graphs={"score": GRAPH},
         files=hash_folder(draft),
-        spec=spec,
+        spec=spec.model_dump(mode="json"),
         origin=origin.model_copy(update={"exported_with": tools}),
         source_files=hash_folder(draft / SOURCE),
     )
@@ -85,14 +87,17 @@ def _check_against_transformers(graph: Path, reference: Reference, tokenizer: An
     splitter = Splitter(pretrained.bare_tokenizer(tokenizer), WindowPolicy(size=size, truncate=True))
     tokenizer.truncation_side = "right"
     windows = [splitter.split(text).windows[0].tokens for text in texts]
-    for text, window, ours in zip(texts, windows, run_windows(ExactNetwork(graph), windows), strict=True):
+    # The copies make sure that some windows share a batch.
+    answers = run_windows(ExactNetwork(graph), [*windows, *windows[:3] * 4])
+    for text, window, ours in zip(texts, windows, answers, strict=False):
         inputs = dict(tokenizer(text, truncation=True, max_length=size, return_tensors="pt"))
         if inputs["input_ids"][0].tolist() != window.tolist():
             raise Unavailable(f"the exported tokenizer splits {text[:30]!r} unlike transformers, so it was not kept")
         with torch.inference_mode():
-            difference = np.abs(reference(inputs)[0].numpy() - ours).max()
+            theirs = reference(inputs)[0].numpy()
+        difference = np.abs(theirs - ours[: len(theirs)]).max()
         if not difference <= EXPORT_TOLERANCE:
             raise Unavailable(
-                f"the export differs from transformers by {difference:.2g} in a logit, "
+                f"the export differs from transformers by {difference:.2g} in an output, "
                 f"on a text of {len(window)} tokens, so it was not kept"
             )

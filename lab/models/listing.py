@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import Self
 
+from pydantic import SerializeAsAny
+
 from lab.models.catalogue import BUILT_IN
+from lab.models.kinds import spec_of
 from labcore.engine.bundle import Bundle, Origin, Parts
-from labcore.engine.settings import DetectorSettings, Signature
+from labcore.engine.settings import DetectorSettings
 from labcore.engine.values import Value
 from labcore.store.home import Home
 
@@ -17,11 +20,12 @@ class Model(Value):
     path: Path
     parts: Parts
     origin: Origin
-    signature: Signature
-    settings: DetectorSettings
+    signature: SerializeAsAny[Value]
+    settings: SerializeAsAny[Value]
 
     @classmethod
     def of(cls, name: str, bundle: Bundle) -> Self:
+        spec = spec_of(bundle)
         return cls(
             name=name,
             kind=bundle.manifest.kind,
@@ -29,9 +33,13 @@ class Model(Value):
             path=bundle.path,
             parts=bundle.parts,
             origin=bundle.manifest.origin,
-            signature=bundle.spec.signature,
-            settings=bundle.settings,
+            signature=spec.signature,
+            settings=spec.settings,
         )
+
+
+class DetectorModel(Model):
+    settings: DetectorSettings
 
 
 class Listing(Value):

@@ -27,6 +27,10 @@ def load_model(folder: Path) -> Any:
     return _load_weights(transformers.AutoModelForSequenceClassification, folder, unused="")
 
 
+def load_language_model(folder: Path) -> Any:
+    return _load_weights(transformers.AutoModelForCausalLM, folder, unused="", attn_implementation="sdpa")
+
+
 def load_backbone(folder: Path, layers: int) -> Any:
     """The first layers of a base model, without its pooler."""
     depth = load_config(folder).num_hidden_layers
@@ -44,14 +48,13 @@ def _load_weights(auto: Any, folder: Path, unused: str, **options: Any) -> Any:
         folder,
         dtype=torch.float32,
         weights_only=True,
-        attn_implementation="eager",  # a config can name a kernel to download
         output_loading_info=True,
-        **options,
+        **{"attn_implementation": "eager"} | options,  # a config can name a kernel to download
     )
     if missing := sorted(key for key in report["missing_keys"] if key.partition(".")[0] != unused):
         raise BadInput(
             f"the model in {folder} has no weights for {', '.join(missing[:4])}\n"
-            "They would be random. Name a model that was fine-tuned for sequence classification."
+            "They would be random. Name a model that was trained for this job."
         )
     return model.eval().requires_grad_(False)
 

@@ -18,9 +18,9 @@ def _own_tokens(attention_mask: Tensor) -> Tensor:
 class Features(nn.Module):
     """The mean activations of the last layers, for each window."""
 
-    def __init__(self, backbone: Any, layers: int) -> None:
+    def __init__(self, encoder: Encoder, layers: int) -> None:
         super().__init__()
-        self.encoder, self.layers = Encoder(backbone), layers
+        self.encoder, self.layers = encoder, layers
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         packing, own = Packing(attention_mask), _own_tokens(attention_mask)

@@ -11,6 +11,7 @@ from lab.models.labels import ai_labels
 from lab.toml import read_toml
 from labcore.engine.errors import BadInput, problems
 from labcore.engine.settings import DetectorSettings, DetectorSpec, Signature
+from labcore.engine.values import Value
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Overrides:
             raise BadInput(f"{self.where} cannot be used\n{problems(error)}") from None
 
 
-def settings_toml(settings: DetectorSettings) -> str:
+def settings_toml(settings: Value) -> str:
     import tomlkit
 
     return tomlkit.dumps(settings.model_dump(mode="json", exclude_none=True))

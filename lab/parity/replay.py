@@ -26,7 +26,6 @@ from lab.parity.report import Fix, Mismatch, ParityReport
 from lab.parity.rules import Outcome, Rules
 from lab.parity.subjects import Subject
 from lab.parity.tally import Tally
-from lab.progress import Tracker, untracked
 from labcore.engine.detector import Failure, Score
 from labcore.engine.errors import BadInput
 from labcore.engine.hardware import cores
@@ -34,8 +33,9 @@ from labcore.engine.settings import DetectorSettings
 from labcore.engine.values import hash_json
 from labcore.stats.rates import Rate
 from labcore.store.atomic import write_text
-from labcore.store.bulk import Progress, Task, bulk_map
+from labcore.store.bulk import Task, bulk_map
 from labcore.store.home import Home
+from labcore.store.progress import Progress, Tracker, untracked
 
 _STALE_COLUMNS = {"id": str, "text": str, "reason": str}
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from lab.grading.figures import Graded, as_scored, percent
 from lab.grading.results import GradeReport
-from lab.reports.page import svg, write_page
+from lab.reports.page import AI, HUMAN, svg, write_page
 from labcore.store.runs import Run
 from testsets.examples import LABELS
 from testsets.frozen import Row
@@ -15,7 +15,7 @@ from testsets.frozen import Row
 _MISTAKES = 8
 _CURVE_POINTS = 400
 _BINS = 40
-_COLOURS = alt.Scale(domain=list(LABELS), range=["#0072b2", "#d55e00"])
+_COLOURS = alt.Scale(domain=list(LABELS), range=[HUMAN, AI])
 
 
 def write_report(report: GradeReport, run: Run, graded: Sequence[Graded], rows: Sequence[Row]) -> None:

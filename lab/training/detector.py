@@ -23,10 +23,9 @@ from lab.models.catalogue import check_free, store_head
 from lab.models.convert import head_signature
 from lab.models.encoder import Encoder
 from lab.models.hub import locate
-from lab.models.listing import Model
+from lab.models.listing import DetectorModel, Model
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
-from lab.progress import Tracker, untracked
 from lab.training.features import Windows, extract
 from lab.training.heads import FOLDS, Fitter, Labels
 from lab.training.options import TrainOptions
@@ -36,6 +35,7 @@ from labcore.engine.windows import Splitter, normalising
 from labcore.stats.ranking import Scored, auroc
 from labcore.stats.rates import Estimate
 from labcore.store.home import Home
+from labcore.store.progress import Tracker, untracked
 from testsets.examples import LABELS, Example, Label, fingerprint
 from testsets.near_copies import Ties
 
@@ -53,7 +53,7 @@ _DEFAULTS: dict[str, Any] = {
 }
 
 
-class Trained(Model):
+class Trained(DetectorModel):
     texts: dict[str, int]
     held_out_auroc: Estimate
     left_out: dict[str, dict[str, Estimate]]

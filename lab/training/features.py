@@ -1,6 +1,5 @@
 """What a frozen backbone makes of each window of the training texts."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lab.models.encoder import Encoder
 from lab.models.export import GRAPH, export
 from lab.models.probe import Features
-from lab.progress import Tracker
 from labcore.engine.bundle import hash_folder
 from labcore.engine.network import RUNTIME, ExactNetwork, run_windows
 from labcore.engine.values import hash_json
 from labcore.engine.windows import Splitter
-from labcore.store.bulk import Task, bulk_map
+from labcore.store.bulk import Arrays, Task, bulk_map
 from labcore.store.home import Home
+from labcore.store.progress import Tracker
 
 Block = NDArray[np.float16]
 """A row for each window of a text: its token count, then its features. Half precision is ample for those."""
@@ -31,22 +31,12 @@ class Windows:
     text: NDArray[np.intp]  # which text each window is from
 
 
-class _Npy:
-    def dump_json(self, value: Block, /) -> bytes:
-        np.save(buffer := io.BytesIO(), value)
-        return buffer.getvalue()
-
-    def validate_json(self, data: bytes, /) -> Block:
-        block: Block = np.load(io.BytesIO(data))
-        return block
-
-
 def extract(
     home: Home, backbone: Any, layers: int, splitter: Splitter, scope: object, texts: Sequence[str], track: Tracker
 ) -> Windows:
     """`scope` must name how the splitter makes tokens of a text. The features are cached, so a second run is quick."""
     with home.scratch() as folder:
-        export(Features(backbone, layers).eval(), folder)
+        export(Features(Encoder(backbone), layers).eval(), folder)
         network = ExactNetwork(folder / GRAPH)
 
         def compute(batch: Sequence[str]) -> list[Block]:
@@ -56,7 +46,7 @@ def extract(
                 np.array([[window.weight, *next(features)] for window in windows], np.float16) for windows in splits
             ]
 
-        task = Task(compute, hash_json([hash_folder(folder), scope, RUNTIME]), _Npy(), _CHUNK_CHARACTERS)
+        task = Task(compute, hash_json([hash_folder(folder), scope, RUNTIME]), Arrays(), _CHUNK_CHARACTERS)
         with track("Reading the texts", len(texts)) as progress:
             blocks = [block for _, block in bulk_map(task, texts, str, home.cache, progress)]
     every = np.concatenate(blocks)

@@ -11,8 +11,9 @@ from sklearn.linear_model import LogisticRegression
 
 from lab.models.head import Head
 from lab.training.features import Windows
-from labcore.stats.ranking import Floats, Scored, auroc
+from labcore.stats.ranking import Scored, auroc
 from labcore.stats.rates import Estimate
+from labcore.stats.resampling import Floats
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,13 @@ bundle.verify()                # hashes the files
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import ValidationError
 
-from labcore.engine.errors import Unavailable, problems
+from labcore.engine.errors import BadInput, Unavailable, problems
 from labcore.engine.settings import DetectorSettings, DetectorSpec
 from labcore.engine.values import Value, hash_file, hash_json
 
@@ -21,6 +22,9 @@ MANIFEST = "bundle.json"
 TOKENIZER = "tokenizer.json"
 TUNING = "tuning.json"
 SOURCE = "source"  # the transformers model, which production does without
+
+Kind = Literal["detector", "language-model"]
+Spec = TypeVar("Spec", bound=Value)
 
 
 class Parts(Value):
@@ -42,10 +46,10 @@ class Origin(Value):
 
 class Manifest(Value):
     format: Literal[1] = 1
-    kind: Literal["detector"] = "detector"
+    kind: Kind = "detector"
     graphs: Mapping[str, str]
     files: Mapping[str, str]
-    spec: DetectorSpec
+    spec: Mapping[str, Any]  # a `signature` and `settings`, whose types belong to the kind
     origin: Origin
     source_files: Mapping[str, str]
 
@@ -85,9 +89,20 @@ class Bundle:
         (path / MANIFEST).write_text(json.dumps({"digest": digest, **stored}, indent=2) + "\n")
         return cls.open(path)
 
-    @property
+    def require(self, kind: Kind) -> Self:
+        if self.manifest.kind != kind:
+            raise BadInput(f"the model {self.digest[:12]} is a {self.manifest.kind}, and this needs a {kind}")
+        return self
+
+    def spec_of(self, kind: Kind, spec: type[Spec]) -> Spec:
+        try:
+            return spec.model_validate(self.require(kind).manifest.spec)
+        except ValidationError as error:
+            raise Unavailable(f"{self.path} has settings that this paritylab lacks\n{problems(error)}") from None
+
+    @cached_property
     def spec(self) -> DetectorSpec:
-        return self.manifest.spec
+        return self.spec_of("detector", DetectorSpec)
 
     @property
     def settings(self) -> DetectorSettings:
@@ -98,7 +113,7 @@ class Bundle:
         return self.path / self.manifest.graphs["score"]
 
     def verify(self) -> None:
-        _verify(self.path, self.manifest.files)
+        verify_folder(self.path, self.manifest.files)
 
     def read(self, name: str) -> bytes:
         """One of its files, verified."""
@@ -107,7 +122,7 @@ class Bundle:
         return (self.path / name).read_bytes()
 
     def verified_source(self) -> Path:
-        _verify(self.path / SOURCE, self.manifest.source_files)
+        verify_folder(self.path / SOURCE, self.manifest.source_files)
         return self.path / SOURCE
 
 
@@ -118,8 +133,8 @@ def hash_folder(folder: Path) -> dict[str, str]:
 def _parts(stored: Mapping[str, Any]) -> Parts:
     # From the JSON as stored, so that a setting added in a later version leaves old digests alone.
     files, settings = dict(stored["files"]), dict(stored["spec"]["settings"])
-    text = [files.pop(TOKENIZER), settings.pop("normalisation")]
-    windows = settings.pop("windows")
+    text = [files.pop(TOKENIZER, None), settings.pop("normalisation", None)]
+    windows = settings.pop("windows", None)
     calibration = [settings, files.pop(TUNING, None)]
     weights = [stored["kind"], stored["graphs"], files, stored["spec"]["signature"]]
     return Parts(
@@ -127,7 +142,7 @@ def _parts(stored: Mapping[str, Any]) -> Parts:
     )
 
 
-def _verify(folder: Path, recorded: Mapping[str, str]) -> None:
+def verify_folder(folder: Path, recorded: Mapping[str, str]) -> None:
     found = hash_folder(folder)
     faults = [
         f"{name}: {'missing' if name not in found else 'not part of it' if name not in recorded else 'changed'}"

@@ -67,11 +67,12 @@ class Detector:
     def __init__(self, spec: DetectorSpec, digest: str, tokenizer: Tokenizer, network: Network) -> None:
         """`tokenizer` must already apply the settings' normalisation."""
         self.spec, self.digest, self.tokenizer, self.network = spec, digest, tokenizer, network
-        self._splitter = Splitter(tokenizer, spec.settings.windows, spec.settings.scope)
+        self.splitter = Splitter(tokenizer, spec.settings.windows, spec.settings.scope)
 
     @classmethod
     def load(cls, bundle: Bundle, backend: Callable[[Bundle], Network] = lambda b: ExactNetwork(b.graph)) -> Self:
         """Load a bundle whose files are the ones that it recorded."""
+        spec = bundle.spec
         with ThreadPoolExecutor(1) as pool:
             verified = pool.submit(bundle.verify)  # hashing takes as long as loading, and both take one core
             try:
@@ -79,7 +80,7 @@ class Detector:
                 network = backend(bundle)
             finally:
                 verified.result()
-        return cls(bundle.spec, bundle.digest, normalising(tokenizer, bundle.settings.normalisation), network)
+        return cls(spec, bundle.digest, normalising(tokenizer, spec.settings.normalisation), network)
 
     def on(self, network: Network) -> Self:
         return type(self)(self.spec, self.digest, self.tokenizer, network)
@@ -95,11 +96,11 @@ class Detector:
     def conclude_all(self, splits: Sequence[Split | Failure], logits: Sequence[Logits]) -> list[Score | Failure]:
         rest = iter(logits)
         return [
-            self._conclude(split, list(islice(rest, len(split.windows)))) if isinstance(split, Split) else split
+            self.conclude(split, list(islice(rest, len(split.windows)))) if isinstance(split, Split) else split
             for split in splits
         ]
 
-    def _conclude(self, split: Split, logits: Sequence[Logits]) -> Score:
+    def conclude(self, split: Split, logits: Sequence[Logits]) -> Score:
         settings = self.spec.settings
         each = [settings.calibration.apply(self.spec.raw_score(window)) for window in logits]
         log_odds = combine(settings.windows.combine, each, [window.weight for window in split.windows])
@@ -119,7 +120,7 @@ class Detector:
 
     def _split_or_fail(self, text: str) -> Split | Failure:
         try:
-            return self._splitter.split(text)
+            return self.splitter.split(text)
         except BadInput as error:
             return Failure(error=str(error))
 

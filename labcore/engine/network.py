@@ -7,8 +7,9 @@ from typing import Protocol
 
 import numpy as np
 import onnxruntime
+import tokenizers
 
-from labcore.engine.hardware import cores
+from labcore.engine.hardware import cores, cpu_family
 from labcore.engine.windows import Tokens
 
 RUNTIME = f"onnxruntime {onnxruntime.__version__} fp32"
@@ -19,6 +20,11 @@ BATCH_TOKENS = 512
 _LANES = 16
 
 Logits = list[float]
+
+
+def exact_scope(digest: str) -> str:
+    """All that the bits of a bundle's answer depend on, apart from the text."""
+    return f"{digest} {RUNTIME} tokenizers {tokenizers.__version__} {cpu_family()}"
 
 
 class Network(Protocol):

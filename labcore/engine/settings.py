@@ -48,6 +48,10 @@ class DetectorSpec(Value):
             raise ValueError(f"windows.size is above the model's limit of {self.signature.max_tokens} tokens")
         return self
 
+    @property
+    def is_ai(self) -> list[bool]:
+        return [label in self.settings.ai_labels for label in self.signature.labels]
+
     def raw_score(self, logits: Sequence[float]) -> float:
         """The model's own log-odds for its AI labels."""
         if not all(map(math.isfinite, logits)):

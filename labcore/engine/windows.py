@@ -35,7 +35,11 @@ class Window:
     start: int
     end: int
     tokens: Tokens
-    weight: int  # tokens of the text itself
+    offsets: Tokens  # where each of the text's own tokens starts and ends in it
+
+    @property
+    def weight(self) -> int:
+        return len(self.offsets)
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,7 @@ class Splitter:
         probe = tokenizer.post_process(tokenizer.encode("a", add_special_tokens=False))
         own = [place for place, special in enumerate(probe.special_tokens_mask) if not special] or [1, 0]
         self._prefix, self._suffix = probe.ids[: own[0]], probe.ids[own[-1] + 1 :]
+        self.opening = len(self._prefix)
         self.room = policy.size - len(self._prefix) - len(self._suffix)
         if policy.overlap >= self.room:
             raise BadInput(f"windows.overlap must be below {self.room}, the tokens of text that fit in a window")
@@ -82,7 +87,7 @@ class Splitter:
             raise BadInput("the text holds nothing that the model can read")
         cautions = self._cautions(text)
         if len(whole) <= self.room:
-            return Split([self._window(0, len(text), whole.ids)], cautions)
+            return Split([self._window(0, len(text), whole.ids, whole.offsets)], cautions)
         if self._policy.split == "sentences":
             windows = self._at_sentences(text, whole)
         else:
@@ -90,6 +95,14 @@ class Splitter:
         if self._policy.truncate:
             return Split([next(windows)], ("truncated", *cautions))
         return Split(list(windows), cautions)
+
+    def empty(self) -> Window:
+        """A window with no text in it."""
+        return self._window(0, 0, [], [])
+
+    def own(self, window: Window) -> slice:
+        """Where the text's own tokens lie among the special ones."""
+        return slice(self.opening, self.opening + window.weight)
 
     def _cautions(self, text: str) -> tuple[Caution, ...]:
         if self._scope.is_everything:
@@ -105,7 +118,7 @@ class Splitter:
             # Spans take in the spaces between tokens, so that together they cover the text.
             left = start + offsets[first][0] if first else start
             right = start + max(offsets[after - 1][1], offsets[after][0]) if after < len(ids) else end
-            yield self._window(left, right, ids[first:after])
+            yield self._window(left, right, ids[first:after], offsets[first:after], start)
 
     def _at_sentences(self, text: str, whole: Encoding) -> Iterator[Window]:
         """As many whole sentences as fit, tokenised as a text of their own."""
@@ -126,7 +139,7 @@ class Splitter:
             if len(piece) > self.room:
                 yield from self._at_tokens(piece, start, spans[last][1])
             elif len(piece):
-                yield self._window(start, spans[last][1], piece.ids)
+                yield self._window(start, spans[last][1], piece.ids, piece.offsets, start)
             done = last + 1
             repeated = bisect_left(before, through[last] - self._policy.overlap)
             first = min(done, max(first + 1, repeated))
@@ -136,5 +149,8 @@ class Splitter:
         encoding: Encoding = self._tokenizer.encode_batch([text], add_special_tokens=False)[0]
         return encoding
 
-    def _window(self, start: int, end: int, ids: Sequence[int]) -> Window:
-        return Window(start, end, np.array([*self._prefix, *ids, *self._suffix], dtype=np.int64), len(ids))
+    def _window(
+        self, start: int, end: int, ids: Sequence[int], offsets: Sequence[tuple[int, int]], shift: int = 0
+    ) -> Window:
+        tokens = np.array([*self._prefix, *ids, *self._suffix], dtype=np.int64)
+        return Window(start, end, tokens, np.array(offsets, dtype=np.int64).reshape(-1, 2) + shift)

@@ -1,7 +1,6 @@
 """How well scores separate AI from human texts, with intervals from resampling whole groups."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -11,14 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from labcore.engine.scale import logit, sigmoid
 from labcore.stats.rates import Estimate, Rate, Z, wilson
+from labcore.stats.resampling import Floats, Statistic, numbered, resampled
 
-RESAMPLES = 1_000
 _CALIBRATION_BINS = 10
 _TAIL = 10
-
-Floats = NDArray[np.float64]
-Statistic = Callable[[Floats], float]
-"""A figure, given how many times each row counts. NaN where it has no meaning."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +24,7 @@ class Scored:
 
     @classmethod
     def of(cls, log_odds: ArrayLike, is_ai: ArrayLike, groups: ArrayLike) -> Self:
-        return cls(np.asarray(log_odds, float), np.asarray(is_ai, bool), np.unique(groups, return_inverse=True)[1])
+        return cls(np.asarray(log_odds, float), np.asarray(is_ai, bool), numbered(groups))
 
     @property
     def once(self) -> Floats:
@@ -45,11 +40,7 @@ class Scored:
         return min(len(np.unique(self.group[side])) for side in (self.is_ai, ~self.is_ai))
 
     def resampled(self, statistic: Statistic) -> Floats:
-        """The same resamples each time, so that two systems on the same rows are paired."""
-        random, groups = np.random.default_rng(0), self.groups
-        draws = (np.bincount(random.integers(groups, size=groups), minlength=groups) for _ in range(RESAMPLES))
-        values = np.array([statistic(draw[self.group].astype(float)) for draw in draws])
-        return np.compress(~np.isnan(values), values)
+        return resampled(self.group, statistic)
 
     def area(self, weights: Floats) -> float:
         human, ai = self._by_level(weights)
@@ -77,9 +68,25 @@ class Scored:
         return np.unique(-self.log_odds, return_inverse=True)[1]
 
 
-def auroc(scored: Scored) -> Estimate:
-    value = scored.area(scored.once)
-    values = scored.resampled(scored.area)
+def area_within(scored: Scored, strata: ArrayLike) -> Statistic:
+    """The AUROC over only those pairs of texts that share a stratum."""
+    levels, level = np.unique(np.column_stack([numbered(strata), scored.log_odds]), axis=0, return_inverse=True)
+    stratum = levels[:, 0].astype(int)
+
+    def area(weights: Floats) -> float:
+        human, ai = (np.bincount(level, weights * side) for side in (~scored.is_ai, scored.is_ai))
+        humans = np.bincount(stratum, human)
+        below = human.cumsum() - human / 2 - (humans.cumsum() - humans)[stratum]
+        pairs = ai @ humans[stratum]
+        return float(ai @ below / pairs) if pairs else math.nan
+
+    return area
+
+
+def auroc(scored: Scored, area: Statistic | None = None) -> Estimate:
+    area = area or scored.area
+    value = area(scored.once)
+    values = scored.resampled(area)
     if not 0 < value < 1 or not values.std():  # every resample agrees, which a small sample does by luck
         low, high = wilson(value, scored.fewest_groups)
         return Estimate(value=value, low=low, high=high)

@@ -17,15 +17,18 @@ class Estimate(Value):
     low: float
     high: float
 
-    def widened(self, groups: int, least: float = 0.0) -> Self:
+    def widened(self, groups: int, least: float = 0.0, most: float = 1.0) -> Self:
         """For an interval that was measured on this many groups. One group shows no spread, and so bounds nothing."""
         if groups < 2:
-            return self.model_copy(update={"low": least, "high": 1.0})
+            return self.model_copy(update={"low": least, "high": most})
         low, high = (self.value + (end - self.value) * _stretch(groups) for end in (self.low, self.high))
-        return self.model_copy(update={"low": max(least, low), "high": min(1.0, high)})
+        return self.model_copy(update={"low": max(least, low), "high": min(most, high)})
 
     def __str__(self) -> str:
-        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
+        return f"{self:.3f}"
+
+    def __format__(self, style: str) -> str:
+        return f"{self.value:{style}} ({self.low:{style}} to {self.high:{style}})" if style else str(self)
 
 
 class Rate(Estimate):

@@ -1,16 +1,18 @@
 """The one map that bulk work goes through: in order, resumable, and in bounded memory."""
 
+import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from labcore.store.cache import Cache, cache_key
+from labcore.store.progress import Progress, no_progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-Progress = Callable[[int], None]
-"""Told how many more items are done."""
 
 CHUNK_ITEMS = 1_000
 
@@ -18,6 +20,18 @@ CHUNK_ITEMS = 1_000
 class Codec(Protocol[Result]):
     def dump_json(self, value: Result, /) -> bytes: ...
     def validate_json(self, data: bytes, /) -> Result: ...
+
+
+class Arrays:
+    """The codec for results that are NumPy arrays."""
+
+    def dump_json(self, value: NDArray[Any], /) -> bytes:
+        np.save(buffer := io.BytesIO(), value)
+        return buffer.getvalue()
+
+    def validate_json(self, data: bytes, /) -> NDArray[Any]:
+        array: NDArray[Any] = np.load(io.BytesIO(data))
+        return array
 
 
 @dataclass(frozen=True)
@@ -28,10 +42,6 @@ class Task(Generic[Result]):
     scope: str
     codec: Codec[Result]
     chunk_characters: int  # a few seconds of work, which is all that an interruption loses
-
-
-def no_progress(done: int) -> None:
-    pass
 
 
 def bulk_map(

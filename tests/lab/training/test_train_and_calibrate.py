@@ -9,13 +9,13 @@ from lab.grading.fitting import fit_calibration
 from lab.models.backends import TorchRoute
 from lab.models.catalogue import find_model
 from lab.models.settings_file import Overrides
-from lab.progress import untracked
 from lab.training.detector import Reader, train_detector, training_texts
 from lab.training.heads import Fitter
 from lab.training.options import TrainOptions
 from labcore.engine.detector import Detector
 from labcore.stats.ranking import Scored
 from labcore.store.home import Home
+from labcore.store.progress import untracked
 from tests import made_up, tiny
 from tests.conftest import read_jsonl, split_rows, write_jsonl
 

@@ -3,10 +3,15 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
-from labcore.store.bulk import Progress, no_progress
+Progress = Callable[[int], None]
+"""Told how many more items are done."""
 
 Tracker = Callable[[str, int], AbstractContextManager[Progress]]
 """Begins a step, given its name and how many items it has."""
+
+
+def no_progress(done: int) -> None:
+    pass
 
 
 def untracked(step: str, total: int) -> AbstractContextManager[Progress]:

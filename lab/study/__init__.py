@@ -1,0 +1,1 @@
+"""The X-ray on users' files: `lab xray` and `lab explain`."""

@@ -1,0 +1,119 @@
+"""The X-ray's costly measurements of one detector, each with the cache in front of it.
+
+instruments = Instruments(home, "starter")
+[explanation] = instruments.explain("gradients", ["Some text."])
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property, partial
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from lab.models.catalogue import find_model
+from lab.scoring import Scorer
+from labcore.engine.bundle import Bundle
+from labcore.engine.detector import Failure, Score
+from labcore.engine.hardware import cores
+from labcore.engine.network import exact_scope
+from labcore.engine.surprisal import LanguageModel, Surprisal
+from labcore.store.bulk import Arrays, Task, bulk_map
+from labcore.store.home import Home
+from labcore.store.progress import Tracker, untracked
+from xray.deletion import by_deletion
+from xray.explanation import Explanation, Method
+from xray.grammar import Checker, Mistake
+
+if TYPE_CHECKING:
+    from lab.models.opened import OpenedDetector
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_FORMAT = 1  # goes up when an instrument would give other results
+_CHUNK_CHARACTERS = 20_000  # for each core
+
+
+class Instruments:
+    def __init__(
+        self,
+        home: Home,
+        detector: str | Bundle = "starter",
+        *,
+        fast: bool = False,
+        cache: bool = True,
+        track: Tracker = untracked,
+    ) -> None:
+        self.home, self._track = home, track
+        self.scorer = Scorer(home, detector, fast=fast, cache=cache)
+        self._cache = home.cache if cache else None
+
+    def score(self, texts: Sequence[str]) -> list[Score | Failure]:
+        with self._track("Scoring", len(texts)) as progress:
+            return [score for _, score in self.scorer.stream(texts, str, progress)]
+
+    def surprisal(self, language_model: str | Bundle, texts: Sequence[str]) -> list[Surprisal | Failure]:
+        """The model is loaded only if something is not in the cache, and let go afterwards."""
+        bundle = find_model(self.home, language_model) if isinstance(language_model, str) else language_model
+        model = cache(partial(LanguageModel, bundle.require("language-model")))
+        codec: TypeAdapter[Surprisal | Failure] = TypeAdapter(Surprisal | Failure)
+        task = Task(lambda some: model().surprisal(some), exact_scope(bundle.digest), codec, self._chunk)
+        return self._all("Perplexity", task, texts)
+
+    def check(self, checker: Checker, texts: Sequence[str]) -> list[list[Mistake]]:
+        return self._all(
+            "LanguageTool", Task(checker.check, checker.scope, TypeAdapter(list[Mistake]), self._chunk), texts
+        )
+
+    def vectors(self, texts: Sequence[str]) -> list[NDArray[Any]]:
+        from xray.vectors import pooled_vectors
+
+        compute = partial(pooled_vectors, self.scorer.exact, self.opened)
+        return self._all("Pooled vectors", Task(compute, self._scope("vectors", "torch"), Arrays(), self._chunk), texts)
+
+    def explain(self, method: Method, texts: Sequence[str]) -> list[Explanation | Failure]:
+        return [answer for _, answer in self.explain_each(method, texts, str, len(texts))]
+
+    def explain_each(
+        self, method: Method, items: Iterable[Item], text_of: Callable[[Item], str], total: int
+    ) -> Iterator[tuple[Item, Explanation | Failure]]:
+        task = self._deletion() if method == "deletion" else self._gradients()
+        with self._track(method.capitalize(), total) as progress:
+            yield from bulk_map(task, items, text_of, self._cache, progress)
+
+    @cached_property
+    def opened(self) -> "OpenedDetector":
+        from lab.models.opened import OpenedDetector  # torch takes seconds to import
+
+        return OpenedDetector(self.scorer.bundle)
+
+    def _deletion(self) -> Task[Explanation | Failure]:
+        fast = self.scorer.fast
+        rough = (fast.route, fast.rough.network) if fast and fast.rough else None
+        scope = f"{self._scope('deletion')} {rough[0] if rough else ''}"
+        return Task(partial(by_deletion, self.scorer.exact, rough=rough), scope, TypeAdapter(Explanation | Failure), 1)
+
+    def _gradients(self) -> Task[Explanation | Failure]:
+        def compute(texts: Sequence[str]) -> list[Explanation | Failure]:
+            from xray.gradients import by_gradients
+
+            return by_gradients(self.scorer.exact, self.opened, texts)
+
+        scope = self._scope("gradients", "torch", "captum")
+        return Task(compute, scope, TypeAdapter(Explanation | Failure), self._chunk // 10)
+
+    def _scope(self, instrument: str, *libraries: str) -> str:
+        return " ".join([exact_scope(self.scorer.bundle.digest), instrument, str(_FORMAT), *map(version, libraries)])
+
+    @property
+    def _chunk(self) -> int:
+        return cores() * _CHUNK_CHARACTERS
+
+    def _all(self, step: str, task: Task[Result], texts: Sequence[str]) -> list[Result]:
+        with self._track(step, len(texts)) as progress:
+            return [result for _, result in bulk_map(task, texts, str, self._cache, progress)]

@@ -1,0 +1,157 @@
+"""A whole X-ray, from a file to a report.
+
+study = run_study(home, "paragraphs.csv", "xray")
+print(study.verdict, study.report)
+"""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import astuple
+from pathlib import Path
+
+from lab.files.options import LabelOptions, PairOptions, ReadOptions
+from lab.files.pairs import Pair, open_pairs
+from lab.models.catalogue import find_model
+from lab.reports.xray import write_report
+from lab.study.corpus import Corpus, Entry, read_corpus
+from lab.study.folder import Folder
+from lab.study.instruments import Instruments
+from lab.study.options import STEPS, Step, StudyOptions
+from lab.study.results import Cohort, Study
+from lab.study.steps import Steps
+from lab.toml import read_value
+from labcore.engine.detector import Failure
+from labcore.engine.errors import BadInput
+from labcore.engine.values import hash_json
+from labcore.store.atomic import write_text
+from labcore.store.home import Home
+from labcore.store.names import locked
+from labcore.store.progress import Tracker, untracked
+from xray.grammar import Checker, NotInstalled, open_checker
+from xray.paragraphs import Paragraph, grouped
+from xray.plan import Plan, Registration
+from xray.verdict import Findings, apply_rules, conclude
+
+log = logging.getLogger(__name__)
+
+
+def run_study(
+    home: Home,
+    file: str | Path,
+    out: str | Path,
+    detector: str = "starter",
+    options: StudyOptions | None = None,
+    *,
+    read: ReadOptions | None = None,
+    labels: LabelOptions | None = None,
+    pairs: PairOptions | None = None,
+    track: Tracker = untracked,
+) -> Study:
+    """Write a report and its rows into the folder `out`. Run again after an interruption, it goes on where it was."""
+    options, folder = options or StudyOptions(), Folder(Path(out).absolute())
+    plan, asked = read_value(options.plan, Plan) if options.plan else Plan(), _asked(options)
+    folder.check(file, options.rewrites)
+    corpus, rewrites = read_corpus(file, options, read, labels or LabelOptions()), _rewrites(options, read, pairs)
+    bundle = find_model(home, detector).require("detector")
+    records = [folder.registration, home.path / "plans" / f"{hash_json([bundle.digest, corpus.digest])}.json"]
+    notes = list(corpus.notes)
+
+    with (
+        locked(home.path / "plans" / f".{hash_json(str(folder.path))}"),
+        _checker(home, options, plan, notes) as checker,
+    ):
+        registered = Registration.enter(plan, records)
+        instruments = Instruments(home, bundle, cache=options.cache, track=track)
+        steps = Steps(instruments, checker, plan, options, folder, _scored(corpus, instruments, notes), rewrites, notes)
+        inputs = _digest_of(steps)
+        chosen = [step for step in STEPS if step in asked or (options.cache and step in folder.steps_done(inputs))]
+        found = {}
+        for number, step in enumerate(chosen, 1):
+            log.info("Step %d of %d: %s", number, len(chosen), step)
+            found[step] = getattr(steps, step)()
+            registered = registered.with_results(records)
+        study = _judged(Findings(**found), registered, steps, detector, inputs)
+        write_report(study, steps.evidence)
+        write_text(folder.summary, study.model_dump_json(indent=1) + "\n")
+        folder.keep_only(chosen)
+    return study
+
+
+def _asked(options: StudyOptions) -> list[Step]:
+    named = {name.strip().casefold() for name in options.steps} - {""}
+    if unknown := named - set(STEPS):
+        raise BadInput(f"there is no step {', '.join(sorted(unknown))}. The steps are {', '.join(STEPS)}.")
+    if "room" in named and not options.rewrites:
+        raise BadInput("the room step needs a file of rewrites. Name it with --rewrites.")
+    return [step for step in STEPS if (bool(options.rewrites) if step == "room" else not named or step in named)]
+
+
+def _rewrites(options: StudyOptions, read: ReadOptions | None, pairs: PairOptions | None) -> list[Pair]:
+    if not options.rewrites:
+        return []
+    with open_pairs(options.rewrites, ReadOptions(encoding=read.encoding if read else None), pairs) as found:
+        return list(found)
+
+
+@contextmanager
+def _checker(home: Home, options: StudyOptions, plan: Plan, notes: list[str]) -> Iterator[Checker | None]:
+    with ExitStack() as stack:
+        checker, reason = None, "LanguageTool was switched off."
+        if options.languagetool != "off":
+            try:
+                checker = stack.enter_context(open_checker(home, options.languagetool, plan.language))
+            except NotInstalled as missing:
+                reason = str(missing)
+        if checker is None:
+            notes.append(f"Errors are unconfirmed, so the verdict is undecided. {reason}")
+            log.warning(notes[-1])
+        yield checker
+
+
+def _scored(corpus: Corpus, instruments: Instruments, notes: list[str]) -> list[tuple[Entry, Paragraph | Failure]]:
+    scores = instruments.score([entry.text for entry in corpus.entries])
+    rows = [(entry, entry.scored(score)) for entry, score in zip(corpus.entries, scores, strict=True)]
+    failures = [paragraph.error for _, paragraph in rows if isinstance(paragraph, Failure)]
+    if len(failures) == len(rows):
+        raise BadInput(f"no row of {corpus.name} could be scored\n  {failures[0]}")
+    if failures:
+        notes.append(f"{len(failures):,} of {len(rows):,} rows were left out. The first is {failures[0]}")
+    return rows
+
+
+def _digest_of(steps: Steps) -> str:
+    options, checker = steps.options, steps.checker
+    models = [steps.instruments.scorer.bundle.digest, options.language_model, checker and checker.scope]
+    texts: Sequence[object] = [
+        *(astuple(entry) for entry, _ in steps.rows),
+        *((p.source, p.rewrite) for p in steps.rewrites),
+    ]
+    return hash_json([models, steps.plan.digest, astuple(options.samples), texts])
+
+
+def _judged(findings: Findings, registered: Registration, steps: Steps, detector: str, inputs: str) -> Study:
+    checked, changes = steps.checker is not None, registered.changes(steps.plan)
+    tests = apply_rules(steps.plan, findings, checked, changes)
+    remeasured = any(change.remeasures for change in changes)
+    return Study(
+        **dict(findings),
+        verdict=conclude(tests),
+        tests=tests,
+        exploratory=changes,
+        verdict_as_registered=None if remeasured else conclude(apply_rules(registered.plan, findings, checked)),
+        plan=steps.plan,
+        registered=registered,
+        report=steps.folder.report,
+        steps=[step for step in STEPS if getattr(findings, step)],
+        samples=steps.options.samples,
+        inputs=inputs,
+        detector=detector,
+        digest=steps.instruments.scorer.bundle.digest,
+        language_model=steps.language_model.digest if findings.perplexity or findings.room else None,
+        languagetool=steps.checker.version if steps.checker else None,
+        paragraphs=len(steps.paragraphs),
+        left_out=len(steps.rows) - len(steps.paragraphs),
+        cohorts=[Cohort.of(name, own) for name, own in grouped(steps.paragraphs, lambda p: p.cohort).items()],
+        notes=steps.notes,
+    )

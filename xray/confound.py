@@ -1,0 +1,95 @@
+"""The source confound: what separates paragraphs when all are pooled may only be where they came from.
+
+found = separate(paragraphs, checker.check([p.text for p in paragraphs]))
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from labcore.engine.style import Style
+from labcore.engine.values import Value
+from labcore.stats.rates import Estimate
+from labcore.stats.resampling import Floats, numbered
+from xray.grammar import Mistake
+from xray.paragraphs import Paragraph, groups_of, sources_of
+from xray.validation import NOISE, Separation, area, centred, held_out_scores, variance_explained
+
+
+class Confound(Value):
+    sources: int
+    variance_from_source: Estimate | None
+    style: Separation
+    labels: Separation
+    scores_are_flat: bool  # among the error-free texts of each source
+    limits: list[str]  # what the data cannot test, and why
+
+
+def separate(
+    paragraphs: Sequence[Paragraph], mistakes: Sequence[Sequence[Mistake]] | None = None, seed: int = 0
+) -> Confound:
+    """Without `mistakes`, the test of style takes every paragraph as error-free."""
+    sources, log_odds = sources_of(paragraphs), [paragraph.score.log_odds for paragraph in paragraphs]
+    count = len(set(sources)) if any(sources) else 0
+    clean = [paragraph for index, paragraph in enumerate(paragraphs) if not (mistakes and mistakes[index])]
+    style = _by_style(clean, "error-free" if mistakes else "unchecked", count > 0, seed)
+    labels = _by_score([paragraph for paragraph in paragraphs if paragraph.label], count > 0)
+    return Confound(
+        sources=count,
+        variance_from_source=(
+            variance_explained(np.array(sources)[:, None], log_odds, groups_of(paragraphs), seed) if count > 1 else None
+        ),
+        style=style,
+        labels=labels,
+        scores_are_flat=bool(clean)
+        and np.ptp(centred([p.score.log_odds for p in clean], sources_of(clean))) < 2 * NOISE,
+        limits=_limits(count, style, labels),
+    )
+
+
+def _by_style(paragraphs: Sequence[Paragraph], kind: str, has_sources: bool, seed: int) -> Separation:
+    name = f"{kind} texts above the median score, by style"
+    if not paragraphs:
+        return Separation(name=name, paragraphs=0, pooled=None, within_source=None)
+    features = np.array([list(Style.of(p.text).model_dump().values()) for p in paragraphs])
+    log_odds, groups = np.array([p.score.log_odds for p in paragraphs]), groups_of(paragraphs)
+
+    def auc(sources: Sequence[str]) -> Estimate | None:
+        above = _above_median(log_odds, sources)
+        return area(held_out_scores(centred(features, sources), above, groups, seed), above, groups, sources)
+
+    within = auc(sources_of(paragraphs)) if has_sources else None
+    return Separation(name=name, paragraphs=len(paragraphs), pooled=auc([""] * len(paragraphs)), within_source=within)
+
+
+def _above_median(log_odds: Floats, sources: Sequence[str]) -> np.ndarray:
+    source = numbered(sources)
+    medians = np.array([np.median(log_odds[source == each]) for each in range(source.max() + 1)])
+    above: np.ndarray = log_odds > medians[source] + NOISE
+    return above
+
+
+def _by_score(paragraphs: Sequence[Paragraph], has_sources: bool) -> Separation:
+    log_odds, groups = [paragraph.score.log_odds for paragraph in paragraphs], groups_of(paragraphs)
+    is_ai = np.array([paragraph.label == "ai" for paragraph in paragraphs], bool)
+    return Separation(
+        name="AI from human texts, by the score",
+        paragraphs=len(paragraphs),
+        pooled=area(log_odds, is_ai, groups),
+        within_source=area(log_odds, is_ai, groups, sources_of(paragraphs)) if has_sources else None,
+    )
+
+
+def _limits(sources: int, style: Separation, labels: Separation) -> list[str]:
+    limits = {
+        "The paragraphs have no source, so nothing can be tested within one.": not sources,
+        "There is one source, so the findings may hold for it alone.": sources == 1,
+        "Too few error-free texts score above and below their source's median to test style within source.": (
+            sources and not style.within_source
+        ),
+        "Too few labelled texts of each kind to tell how well the score separates them.": not labels.pooled,
+        "No source has enough of both AI and human texts, so label and source cannot be told apart.": (
+            sources and labels.pooled and not labels.within_source
+        ),
+    }
+    return [limit for limit, holds in limits.items() if holds]

@@ -1,0 +1,107 @@
+"""The rules that a study is judged by, which are put on record before it runs."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field
+
+from labcore.engine.errors import Unavailable
+from labcore.engine.values import Value, hash_json
+from labcore.store.atomic import write_text
+
+
+class FluencyRule(Value):
+    """A fluency detector: one confirmed error moves the median this far, either way."""
+
+    log_odds: float = Field(default=2.0, ge=0)
+    fewest_paragraphs: int = Field(default=10, ge=5)
+
+
+class StyleRule(Value):
+    """A learnable style: style tells which error-free texts score above their source's median, at this AUC."""
+
+    auc: float = Field(default=0.8, ge=0, le=1)
+    fewest_paragraphs: int = Field(default=30, ge=10)
+
+
+class SourceRule(Value):
+    """The detector follows the source: the source alone explains this share of the variance in log-odds."""
+
+    variance: float = Field(default=0.8, ge=0, le=1)
+
+
+class WordRule(Value):
+    """A word is listed if it is in this many paragraphs, and is a trigger if it moves them this far on average."""
+
+    fewest_paragraphs: int = Field(default=5, ge=2)
+    log_odds: float = Field(default=2.0, ge=0)
+
+
+class Plan(Value):
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    language: str = "en-US"
+    fluency: FluencyRule = FluencyRule()
+    style: StyleRule = StyleRule()
+    source: SourceRule = SourceRule()
+    words: WordRule = WordRule()
+
+    @property
+    def digest(self) -> str:
+        return hash_json(self.model_dump())
+
+    @property
+    def entries(self) -> dict[str, object]:
+        tables = {key: value if isinstance(value, dict) else {"": value} for key, value in self.model_dump().items()}
+        return {f"{name}.{key}".rstrip("."): value for name, table in tables.items() for key, value in table.items()}
+
+
+class Change(Value):
+    key: str
+    was: str | float | int
+    now: str | float | int
+
+    @property
+    def remeasures(self) -> bool:
+        """Whether it changes what is measured, and not only how that is judged."""
+        return "." not in self.key
+
+
+class Registration(Value):
+    """A plan on record. It can be replaced only until the first results exist."""
+
+    format: Literal[1] = 1
+    plan: Plan
+    digest: str
+    time: datetime
+    has_results: bool = False
+
+    @classmethod
+    def enter(cls, plan: Plan, files: Sequence[Path]) -> Self:
+        """The earliest plan in any of the files that has results, or else this plan. All the files then hold it."""
+        binding = [earlier for file in files if file.exists() and (earlier := cls._read(file)).has_results]
+        fresh = cls(plan=plan, digest=plan.digest, time=datetime.now(UTC))
+        return min(binding, key=lambda earlier: earlier.time, default=fresh)._written(files)
+
+    def with_results(self, files: Sequence[Path]) -> Self:
+        return self.model_copy(update={"has_results": True})._written(files)
+
+    def changes(self, plan: Plan) -> list[Change]:
+        first = self.plan.entries
+        return [Change(key=key, was=first[key], now=now) for key, now in plan.entries.items() if now != first[key]]
+
+    def _written(self, files: Sequence[Path]) -> Self:
+        for file in files:
+            write_text(file, self.model_dump_json(indent=1) + "\n")
+        return self
+
+    @classmethod
+    def _read(cls, file: Path) -> Self:
+        try:
+            stored = cls.model_validate_json(file.read_bytes())
+        except ValueError:
+            raise Unavailable(f"{file} is not the record of a plan. Restore it, or choose another --out.") from None
+        if hash_json(stored.plan.model_dump(exclude_unset=True)) != stored.digest:
+            raise Unavailable(f"{file} was edited after it was recorded. Restore it, and give a new plan with --plan.")
+        return stored
