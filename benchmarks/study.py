@@ -21,8 +21,8 @@ from labcore.store.home import Home
 from testsets.examples import fingerprint
 from xray.paragraphs import grouped
 
-WORDS = range(50, 161)
-COHORT = range(40, 351)  # smaller cohorts are left out, and larger ones sampled
+WORDS = range(45, 161)
+COHORT = range(40, 451)  # smaller cohorts are left out, and larger ones sampled
 REWRITTEN = 40
 
 

@@ -1,4 +1,4 @@
-"""The main job from end to end: serve, replay the log, then catch a copy that is set up wrongly."""
+"""The main job from end to end: serve, replay the log, catch a copy that is set up wrongly, and X-ray it."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -6,12 +6,16 @@ from contextlib import closing
 from pathlib import Path
 
 from lab import samples
+from lab.files.output import write_rows
 from lab.local_service import local_service
 from lab.models.catalogue import find_model, with_settings
 from lab.models.settings_file import Overrides
 from lab.parity.remote import Service
 from lab.parity.replay import replay
 from lab.parity.report import ParityReport
+from lab.study.options import Samples, StudyOptions
+from lab.study.results import Study
+from lab.study.study import run_study
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Score
 from labcore.engine.values import Value
@@ -34,9 +38,10 @@ class Demo(Value):
     parity: ParityReport
     misconfigured: ParityReport
     corrected: ParityReport | None
+    xray: Study
 
 
-def run_demo(home: Home, tell: Callable[[str | Sent | ParityReport], None]) -> Demo:
+def run_demo(home: Home, tell: Callable[[str | Sent | ParityReport | Study], None]) -> Demo:
     production = find_model(home, "starter")
     log = home.path / "demo" / "scores.jsonl"
     log.unlink(missing_ok=True)
@@ -58,8 +63,22 @@ def run_demo(home: Home, tell: Callable[[str | Sent | ParityReport], None]) -> D
         tell("4. The same copy, with the settings that the lab wrote")
         fixed = with_settings(home, copy, Overrides.read(misconfigured.fix.settings))
         tell(corrected := replay(home, log, fixed.digest))
+
+    tell("5. A short X-ray: what does the model respond to? A real one takes thousands of paragraphs")
+    tell(xray := _xray(home, log.parent))
+
     passed = parity.passed and not misconfigured.passed and corrected is not None and corrected.passed
-    return Demo(passed=passed, log=log, sent=sent, parity=parity, misconfigured=misconfigured, corrected=corrected)
+    return Demo(
+        passed=passed, log=log, sent=sent, parity=parity, misconfigured=misconfigured, corrected=corrected, xray=xray
+    )
+
+
+def _xray(home: Home, folder: Path) -> Study:
+    kinds = {("samples", "ai"): samples.model_written(), ("Python's documentation", "human"): samples.human_written(12)}
+    rows = [{"text": text, "source": source, "label": label} for (source, label), own in kinds.items() for text in own]
+    write_rows(file := folder / "paragraphs.jsonl", dict.fromkeys(rows[0], str), rows)
+    options = StudyOptions(samples=Samples(injection=12, deletion=5, gradients=6, inside=24))
+    return run_study(home, file, folder / "xray", options=options)
 
 
 def _send_samples(production: Bundle, log: Path) -> Sent:

@@ -51,6 +51,26 @@ def detector(bundle):
 
 
 @pytest.fixture(scope="session")
+def language_model(home, tmp_path_factory):
+    return add_model(home, "tiny-lm", tiny.save_language_model(tmp_path_factory.mktemp("lm")), kind="language-model")
+
+
+def missing(reason):
+    """Skips a test that needs a program, except in CI, which installs them all."""
+    (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") == "1" else pytest.skip)(reason)
+
+
+@pytest.fixture
+def page():
+    """A tab of the system's Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or missing("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium).new_page()
+
+
+@pytest.fixture(scope="session")
 def production(folder):
     return tiny.Production(folder)
 

@@ -37,12 +37,16 @@ def test_full_size_bits_do_not_depend_on_the_batch_and_fast_keeps_the_bands(home
     assert [score.band for score in FastDetector.load(home, roberta).score(texts)] == [score.band for score in exact]
 
 
-def test_the_demo_shows_parity_then_catches_and_mends_a_copy(lab):
+def test_the_demo_shows_parity_then_mends_a_copy_and_looks_inside(lab):
     result = lab("demo", "--json")
     demo = result.json
     assert result.code == 0
     assert demo["parity"]["bit_identical"] == demo["parity"]["records"] > 20
     assert (demo["misconfigured"]["cause"], demo["corrected"]["passed"]) == ("normalisation", True)
+    study = demo["xray"]
+    assert (study["gradients"]["paragraphs"], study["gradients"]["not_converged"]) == (6, [])
+    surprisal = {each["cohort"].split(" / ")[1]: each["median"]["value"] for each in study["perplexity"]["cohorts"]}
+    assert 1 < surprisal["ai"] < surprisal["human"] < 5
 
 
 def test_starter_bands_the_samples_as_its_card_says_and_shrugs_off_disguises(home):

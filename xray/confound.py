@@ -21,7 +21,7 @@ class Confound(Value):
     variance_from_source: Estimate | None
     style: Separation
     labels: Separation
-    scores_are_flat: bool  # among the error-free texts of each source
+    spread_within_source: float | None  # the standard deviation of the error-free texts' log-odds
     limits: list[str]  # what the data cannot test, and why
 
 
@@ -41,8 +41,7 @@ def separate(
         ),
         style=style,
         labels=labels,
-        scores_are_flat=bool(clean)
-        and np.ptp(centred([p.score.log_odds for p in clean], sources_of(clean))) < 2 * NOISE,
+        spread_within_source=_spread(clean),
         limits=_limits(count, style, labels),
     )
 
@@ -60,6 +59,13 @@ def _by_style(paragraphs: Sequence[Paragraph], kind: str, has_sources: bool, see
 
     within = auc(sources_of(paragraphs)) if has_sources else None
     return Separation(name=name, paragraphs=len(paragraphs), pooled=auc([""] * len(paragraphs)), within_source=within)
+
+
+def _spread(paragraphs: Sequence[Paragraph]) -> float | None:
+    sources = sources_of(paragraphs)
+    if (free := len(paragraphs) - len(set(sources))) < 1:
+        return None
+    return float(np.linalg.norm(centred([p.score.log_odds for p in paragraphs], sources)) / np.sqrt(free))
 
 
 def _above_median(log_odds: Floats, sources: Sequence[str]) -> np.ndarray:

@@ -24,6 +24,8 @@ class StyleRule(Value):
 
     auc: float = Field(default=0.8, ge=0, le=1)
     fewest_paragraphs: int = Field(default=30, ge=10)
+    # An AUC is blind to scale, and the last digits of a flat score are nothing to learn.
+    least_spread: float = Field(default=0.1, ge=0)
 
 
 class SourceRule(Value):

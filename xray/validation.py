@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.model_selection import GroupKFold, cross_val_predict
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 from labcore.engine.values import Value
 from labcore.stats.ranking import Scored, area_within, auroc
@@ -42,8 +42,11 @@ def variance_explained(features: ArrayLike, target: ArrayLike, groups: Sequence[
     x, y = np.asarray(features), np.asarray(target, float)
     if len(set(groups)) < 2 * FOLDS or y.std() < NOISE:
         return None
-    coding = StandardScaler() if x.dtype.kind == "f" else OneHotEncoder(handle_unknown="ignore")
-    predicted = cross_val_predict(make_pipeline(coding, Ridge(alpha=0.1)), x, y, groups=groups, cv=_folds(seed))
+    if x.dtype.kind == "f":
+        model = make_pipeline(_scaling(), RidgeCV(np.geomspace(0.1, 1000, 9)))
+    else:
+        model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), Ridge(alpha=0.1))
+    predicted = cross_val_predict(model, x, y, groups=groups, cv=_folds(seed))
     missed = (y - predicted) ** 2
 
     def explained(weights: Floats) -> float:
@@ -59,7 +62,7 @@ def held_out_scores(
     """Each row's score from a logistic model that never saw its group."""
     if min(len(set(np.compress(side, groups))) for side in (above, ~above)) < FEWEST_GROUPS:
         return None
-    model = model or make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced"))
+    model = model or make_pipeline(_scaling(), LogisticRegression(class_weight="balanced"))
     x, scores = np.asarray(features), np.zeros(len(above))
     for seen, unseen in _folds(seed).split(x, groups=groups):
         if above[seen].all() or not above[seen].any():
@@ -80,6 +83,11 @@ def area(
         return None
     scored = Scored.of(np.compress(kept, scores), above[kept], np.compress(kept, groups))
     return auroc(scored, area_within(scored, source[kept]))
+
+
+def _scaling() -> Pipeline:
+    """Held to the range that was seen: one text without a full stop would otherwise decide the whole figure."""
+    return make_pipeline(MinMaxScaler(clip=True), StandardScaler())
 
 
 def _folds(seed: int) -> GroupKFold:

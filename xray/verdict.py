@@ -91,8 +91,9 @@ def _style(plan: Plan, confound: Confound | None, checked: bool) -> Test:
     style, bar, needed = confound.style, plan.style.auc, plan.style.fewest_paragraphs
     if style.paragraphs < needed:
         return Test(rule="style", met=None, says=f"{style.paragraphs} paragraphs are error-free. It takes {needed}.")
-    if confound.scores_are_flat:
-        return Test(rule="style", met=False, says="Within a source, every error-free text gets the same score.")
+    if (spread := confound.spread_within_source) is not None and spread < plan.style.least_spread:
+        says = f"Within a source, error-free texts all score alike: the standard deviation is {spread:.3f} log-odds."
+        return Test(rule="style", met=False, says=says)
     if not style.within_source:
         return Test(
             rule="style", met=None, says="Too few error-free texts score on each side of their source's median."

@@ -5,22 +5,25 @@ from typing import TYPE_CHECKING
 
 from typer import Exit
 
-from lab.cli import common, parity
+from lab.cli import common, parity, xray
 
 if TYPE_CHECKING:
     from lab.doctor import Checkup
 
 
 def demo(as_json: common.Json = False) -> None:
-    """Serve a model, replay its log, and catch a misconfigured copy."""
+    """Serve a model, replay its log, catch a misconfigured copy, and X-ray the model."""
     with common.session(as_json) as session:
         from lab.demo import Sent, run_demo
         from lab.parity.report import ParityReport
+        from lab.study.results import Study
 
-        def tell(part: str | Sent | ParityReport) -> None:
+        def tell(part: str | Sent | ParityReport | Study) -> None:
             if isinstance(part, Sent):
                 rows = [[kind, *bands.values()] for kind, bands in part.bands.items()]
                 part = common.table([["", "human", "mixed", "ai"], *rows], "  ")
+            if isinstance(part, Study):
+                part = xray.render_study(part)
             text = parity.render(part) if isinstance(part, ParityReport) else part
             print(text, end="\n\n", file=sys.stderr if as_json else sys.stdout, flush=True)
 

@@ -101,7 +101,7 @@ def _intervals(series: Series, title: str, origin: float = 0, bars: Sequence[flo
     names, order = (list(dict.fromkeys(str(row[key]) for row in rows)) for key in ("series", "row"))
     # Users' words are ordered by a number, since Vega would read a list of them as part of an expression.
     ranked = [row | {"rank": order.index(str(row["row"]))} for row in rows]
-    base = alt.Chart({"values": ranked}, width=330, height=len(order) * (10 + 8 * len(names))).encode(
+    base = alt.Chart({"values": ranked}, width=330, height=len(order) * (12 + 8 * len(names))).encode(
         alt.Y("row:N", title=None, sort=alt.EncodingSortField("rank", "min"), axis=_NAMES),
         alt.YOffset("series:N"),
         _colour(names),
@@ -124,7 +124,7 @@ def _scatter(points: Sequence[tuple[float, float, str | None]], x: str, y: str) 
     names = sorted({str(row["series"]) for row in rows})
     chart: alt.Chart = (
         alt.Chart({"values": rows}, width=380, height=270)
-        .mark_point(filled=True, size=16, opacity=0.5, aria=False)
+        .mark_point(filled=True, size=16 if len(rows) > 300 else 36, opacity=0.55, aria=False)
         .encode(
             alt.X("x:Q", title=x, scale=alt.Scale(zero=False)), alt.Y("y:Q", title=y), _colour(names), _shape(names)
         )

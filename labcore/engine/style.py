@@ -13,7 +13,7 @@ def _markers(*, opening: str = "", aside: str = "", anywhere: str = "") -> re.Pa
     """Most markers are ordinary words too, and count only where they stand apart: "Like, no" but not "I like it"."""
     places = {
         r"^\W*(?:{})\s*[,!\u2026]": opening,
-        r"(?:^|(?<=[,(\u2014]))\s*(?:{})\s*(?=[,.!?)\u2014\u2026]|$)": aside,
+        r"(?:^\W*|(?<=[,(\u2014])\s*)(?:{})\s*(?=[,.!?)\u2014\u2026]|$)": aside,
         r"\b(?:{})\b": anywhere,
     }
     return re.compile("|".join(place.format(words) for place, words in places.items() if words), re.IGNORECASE)
@@ -26,7 +26,8 @@ _FILLERS = _markers(
 )
 _HEDGES = _markers(
     anywhere=r"i (?:think|guess|suppose|believe|reckon|feel like)|maybe|perhaps|probably|possibly|might"
-    r"|seems? (?:to|like)|not sure|kinda|sorta|(?:(?<=\bis )|(?<=\bwas )|(?<=\bare )|(?<=['\u2019][sm] ))(?:kind|sort) of"
+    r"|seems? (?:to|like)|not sure|kinda|sorta"
+    r"|(?:(?<=\bis )|(?<=\bwas )|(?<=\bare )|(?<=['\u2019][sm] ))(?:kind|sort) of"
 )
 _CUSHIONS = _markers(
     opening="sure|of course|certainly|absolutely|no problem|fair enough|good (?:point|question)|i see|got it|thanks"

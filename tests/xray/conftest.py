@@ -1,8 +1,8 @@
-import os
 from importlib.util import find_spec
 
 import pytest
 
+from tests.conftest import missing
 from xray.grammar import NotInstalled, open_checker
 from xray.languagetool import install, local_server
 
@@ -15,9 +15,7 @@ def languagetool(home):
             raise NotInstalled("the languagetool extra is not installed")
         return install(home)
     except NotInstalled as error:
-        if os.environ.get("REQUIRE_LANGUAGETOOL") == "1":
-            raise
-        pytest.skip(str(error))
+        return missing(str(error))
 
 
 @pytest.fixture(scope="session")
