@@ -1,0 +1,1 @@
+"""Fast checks on a rewrite. They run in production, so they need no torch."""

@@ -1,0 +1,177 @@
+"""Qualifiers that a rewrite dropped or changed, and claims that it hardened."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from guards.facts.alignment import View
+from guards.facts.marks import Mark, Marks, reason, take_partner, unlinked
+from guards.facts.units import CURRENCIES, unit_at
+from guards.facts.words import Words, listed
+from guards.reasons import Reason
+
+# By sense: the phrases that must be kept | those that must not be simply cut out | those that can only stand in.
+# One that ends in "#" counts only before a number.
+_LEXICON = {
+    "about": """about# around# some# circa# ~# \u2248# close_to# near# approximately approx roughly estimated nearly
+        almost | or_so virtually practically | approximate estimate estimates about around close near like ish""",
+    "over": """at_least# over# more_than# above# upwards_of# greater_than# no_fewer_than no_less_than in_excess_of#
+        ># \u2265# | at_least or_more | minimum exceed exceeds exceeding exceeded surpassing surpassed + plus over above beyond
+        more""",
+    "under": """at_most up_to# under# less_than# fewer_than# below# no_more_than as_many_as# as_much_as# <# \u2264#
+        | or_less or_fewer | maximum within under below up_to as_high_as less fewer""",
+    "maybe": """may might could possibly perhaps maybe potentially probably likely unlikely presumably arguably
+        allegedly reportedly supposedly purportedly apparently seemingly seem seems seemed appear_to appears_to
+        appeared_to suggest suggests suggested suggesting alleged | can possible potential probable apparent suspected
+        appears expected_to thought_to believed_to said_to in_part i_think i_believe | would should able unable chance
+        chances risk possibility likelihood appear appeared think thought believe believed guess suppose suspect
+        indicate indicates indicated indicating imply implies implying hint hints propose proposes proposed recommend
+        recommends recommended suggestion suggestions claim claims claimed reported reports allegations accused
+        expected feel feels felt hope whether capable ability allow allows allowing enable enables enabling""",
+    "often": """often usually typically generally frequently commonly normally tend_to tends_to tended_to mostly mainly
+        largely | primarily regularly in_general widely | frequent common typical usual tend tends tendency routinely
+        predominantly chiefly many most sometimes overall oftentimes""",
+    "sometimes": "sometimes occasionally | at_times | occasional some can periodically time_to_time",
+    "rarely": "rarely seldom hardly barely scarcely | few | rare infrequently little not only just",
+    "some": """some | several certain a_few | few various number_of couple handful part portion bit something someone
+        somewhat sometimes others little while numerous multiple specific select""",
+    "many": """many | numerous | lot lots several much multiple various countless number_of numbers_of plenty multitude
+        myriad host_of range variety array often frequently widely widespread common""",
+    "most": "most majority | | mostly mainly largely generally usually bulk predominantly primarily nearly almost much",
+    "partly": """partly partially somewhat | slightly relatively fairly | in_part partial slight bit little rather quite
+        comparatively moderately marginally some kind_of sort_of pretty reasonably""",
+    "linked": """associated_with correlated_with | linked_to linked_with correlates_with | associated association linked
+        link links related correlated correlation correlate correlates connected connection tied relating""",
+}
+# The words that harden a claim, and the senses that each can displace.
+_HARD = {
+    word: listed(senses)
+    for words, senses in {
+        "will must show shows showed shown showing demonstrate demonstrates demonstrated confirm confirms": "maybe",
+        "confirmed prove proves proved proven proving definitely certainly undoubtedly clearly": "maybe",
+        "all every always everyone invariably": "some many most often sometimes rarely about",
+        "cause causes caused causing": "linked",
+        "exactly precisely": "about over under",
+        "completely entirely fully totally": "partly often about",
+    }.items()
+    for word in words.split()
+}
+_PROOF = listed("prove proves proved proven")
+_CERTAIN = _PROOF | listed("always invariably definitely certainly undoubtedly")
+_MODALS = listed("may might could")
+_EVIDENCE = listed("indicate indicates indicated imply implies implied show shows showed found claims claimed")
+
+
+def _index() -> dict[str, list[tuple[list[str], bool, frozenset[str], int]]]:
+    """By first word, longest first: the phrase, whether it needs a number, its senses and its tier."""
+    senses, tiers = defaultdict(set), dict[str, int]()
+    for sense, row in _LEXICON.items():
+        for tier, phrases in enumerate(row.split("|")):
+            for phrase in phrases.split():
+                senses[phrase].add(sense)
+                tiers[phrase] = min(tier, tiers.get(phrase, tier))
+    index = defaultdict(list)
+    for phrase in sorted(senses, key=len, reverse=True):
+        keys = phrase.removesuffix("#").split("_")
+        index[keys[0]].append((keys, phrase.endswith("#"), frozenset(senses[phrase]), tiers[phrase]))
+    return dict(index)
+
+
+_PHRASES = _index()
+_TIERS = ("qualifier", "light", "stand-in")
+
+
+def read_qualifiers(words: Words, quantities: Marks) -> Marks:
+    marks: Marks = {}
+    done = 0
+    for first, key in enumerate(words.keys):
+        if key in _PHRASES and first >= done and not (key == "may" and first in quantities):
+            for keys, needs_number, senses, tier in _PHRASES[key]:
+                end = first + len(keys)
+                if words.keys[first:end] == keys and (not needs_number or _is_amount(words, end, quantities)):
+                    tier = max(tier, _demotion(words, first, end))
+                    marks[first], done = Mark(_TIERS[tier], first, end, senses, firm=not tier), end
+                    break
+    return marks
+
+
+def _is_amount(words: Words, place: int, quantities: Marks) -> bool:
+    if words.joined(place) in ("a", "an"):
+        return place + 1 in quantities or bool(unit_at(words, place + 1)[0])
+    mark = quantities.get(place + (words.key(place) in CURRENCIES))
+    return mark is not None and bool(words.joined(place)) and words.keys[mark.first] not in ("first", "second", "both")
+
+
+def _demotion(words: Words, first: int, end: int) -> int:
+    """The highest tier open to a word where it may have another sense: "the most", "how many", "some kind of"."""
+    key, before, after = words.keys[first], words.key(first - 1), words.joined(end)
+    if key == "can" and (after == "not" or before in ("i", "we", "you")):
+        return 2
+    if key == "some" and after in ("kind", "kinda", "sort", "specific", "particular"):
+        return 2
+    if key == "most":
+        return before in ("the", "its", "his", "her", "their", "our", "my", "your") or after.endswith("ly") or not after
+    return (key == "many" and before in ("how", "as", "so", "too")) or (key == "could" and after == "not")
+
+
+def qualifier_changes(forth: View, back: View, source: Marks, rewrite: Marks) -> Iterator[Reason]:
+    lost, new = unlinked(forth, source, rewrite), unlinked(back, rewrite, source)
+    for mark in sorted(lost.values(), key=lambda mark: _TIERS.index(mark.kind)):
+        gap = forth.gap(mark.first, mark.end)
+        instead = [new[place] for place in gap[1] if place in new] if gap else []
+        hard = None if any(found.senses & mark.senses for found in instead) else _hardener(forth, mark)
+        if mark.kind == "stand-in":
+            continue
+        if hard:
+            yield reason("claim", forth, mark, hard)
+        elif not take_partner(forth, mark, new) and _is_lost(forth, mark, rewrite):
+            yield reason("qualifier", forth, mark, *[found for found in instead if found.firm][:1])
+    for mark in new.values():
+        if mark.firm and mark.senses <= {"over", "under"} and _is_cut_out(back, mark):
+            yield reason("qualifier", back, mark)
+    yield from _new_certainty(forth, back)
+
+
+def _new_certainty(forth: View, back: View) -> Iterator[Reason]:
+    for place, key in enumerate(back.own.keys):
+        if key in _CERTAIN and back.links[place] is None and (gap := back.gap(place, place + 1)):
+            for old in (old for old in gap[1] if forth.own.keys[old] in _EVIDENCE and key in _PROOF):
+                yield reason("claim", forth, _word(old), _word(place))
+            if len(gap[0]) == 1 and not gap[1]:
+                yield reason("claim", back, _word(place))
+
+
+def _word(place: int) -> Mark:
+    return Mark("claim", place, place + 1, frozenset())
+
+
+def _hardener(view: View, mark: Mark) -> Mark | None:
+    gap = view.gap(mark.first, mark.end)
+    places = gap[1] if gap and len(gap[1]) <= 4 else ()
+    return next((_word(at) for at in places if mark.senses & _HARD.get(view.other.keys[at], frozenset())), None)
+
+
+def _is_lost(view: View, mark: Mark, others: Marks) -> bool:
+    """Whether the claim stands without its qualifier. One that is gone or wholly reworded is for the model."""
+    key, gap = view.own.keys[mark.first], view.gap(mark.first, mark.end)
+    # "Could possibly" can spare its adverb.
+    if key not in _MODALS and any(kept.firm and kept.senses & mark.senses for kept in _beside(view, mark, others)):
+        return False
+    if gap and key == "some" and any(view.other.keys[place] in ("a", "an", "any") for place in gap[1]):
+        return False
+    if not mark.firm:
+        replaced = gap and len(gap[0]) == 1 and any(place in others and others[place].firm for place in gap[1])
+        return bool(replaced) or _is_cut_out(view, mark)
+    return (gap is not None and len(gap[0]) <= mark.end - mark.first + 3) or view.head(mark.end) is not None
+
+
+def _beside(view: View, mark: Mark, others: Marks) -> list[Mark]:
+    places = [at for at in (mark.first - 2, mark.first - 1, mark.end) if 0 <= at < len(view.links)]
+    links = [view.links[at] for at in places if view.own.sentences[at] == view.own.sentences[mark.first]]
+    return [others[link] for link in links if link in others]
+
+
+def _is_cut_out(view: View, mark: Mark) -> bool:
+    gap = view.gap(mark.first, mark.end)
+    if gap is None or gap[1]:
+        return False
+    return all(mark.first <= place < mark.end or view.own.keys[place] in ("a", "an", "of", "to") for place in gap[0])
