@@ -47,6 +47,11 @@ class View:
                     return range(first, end), range(start, high)
         return None
 
+    def is_only_edit(self, first: int, end: int) -> bool:
+        """Whether the other text lacks these words, and is otherwise the same here."""
+        gap = self.gap(first, end)
+        return gap is not None and not gap[1] and gap[0] == range(first, end)
+
     def around(self, first: int, end: int) -> list[int]:
         """Where the nearest words of the same sentence went, nearest first."""
         sentences, found = self.own.sentences, []

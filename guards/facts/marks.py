@@ -50,17 +50,27 @@ def nearby(view: View, mark: Mark, others: Marks, reach: int = _NEAR) -> Iterato
                 yield others[place]
 
 
-def take_partner(view: View, mark: Mark, others: Marks, reach: int = _NEAR) -> Mark | None:
+def take_partner(view: View, mark: Mark, others: Marks) -> Mark | None:
     """Remove and return the nearest mark that agrees with this one."""
     gap = view.gap(mark.first, mark.end)
     inside = [others[place] for place in gap[1] if place in others] if gap else []
     # Where nothing else was touched, a like word further off belongs to another claim.
-    if gap and len(gap[0]) + len(gap[1]) == mark.end - mark.first:
-        reach = min(reach, 5)
+    reach = 5 if view.is_only_edit(mark.first, mark.end) else _NEAR
     for found in (*inside, *nearby(view, mark, others, reach)):
         if found.senses & mark.senses:
             return others.pop(found.first)
     return None
+
+
+def is_carried(view: View, mark: Mark, others: Marks) -> bool:
+    """Whether the word that a mark bears on has its like just before it in the other text."""
+    head = view.head(mark.end)
+    for place in range(head - 1, head - 5, -1) if head else ():
+        if not view.other.joined(place + 1):
+            break
+        if place in others and others[place].senses & mark.senses:
+            return True
+    return False
 
 
 def reason(kind: str, view: View, own: Mark, other: Mark | None = None) -> Reason:

@@ -1,6 +1,7 @@
 """Names that a rewrite changed, dropped or invented. Capitals find a name, but never tell two apart."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
@@ -10,7 +11,7 @@ from guards.facts.words import FUNCTION_WORDS, Words, listed, table
 from guards.reasons import Reason
 
 _TITLES = listed("mr mrs ms miss dr doctor prof professor sir st saint jr sr sen senator gov rep gen president")
-_NOT_NAMES = FUNCTION_WORDS - {"us"} | _TITLES | listed("ok okay tv pm internet inc corp co ltd god")
+_NOT_NAMES = FUNCTION_WORDS - {"us"} | _TITLES | listed("ok okay tv pm internet inc corp co ltd god earth")
 # Any word opens a sentence with a capital, so there a name is known by what follows it.
 _AFTER_A_NAME = listed(
     """said says found finds reported reports announced argued argues wrote writes told claimed claims showed
@@ -19,20 +20,35 @@ _AFTER_A_NAME = listed(
 _NOUN_OR_ADVERB = re.compile(
     r".*(?:ly|ing|ed|[^aeiu]s|[^m]es|ion|ment|ness|ity|[ae]nce|ive|al|ous|ful|ism|ure|ogy|ble)"
 )
+_NEVER_A_NAME = re.compile(r"....(?:[^aeiou]ly|ding|ting|ation|ment|ness)$")
+_HEADING = re.compile(
+    r"^[^\w\n]*+(?:(?:[A-Z0-9]\S*+|[a-z]{1,4}\b)[^\w\n]*+){3,16}+(?<![.!?\"\u201d\s])\ *+$", re.MULTILINE
+)
 _OPENERS = listed(
     """one another other others many several few much none nobody nothing everyone everybody everything someone somebody
     something anyone anything people research evidence work data study analysis police new recent further later earlier
     prior previous current today now however thus hence therefore moreover furthermore meanwhile although though after
-    before because since during despite unlike like once under over between among through yes well life time dear"""
+    before because since during despite unlike like once under over between among through yes well life time dear
+    nonetheless nevertheless given around please"""
 )
-_ALIASES = table("us usa america american; uk britain british; france french; netherlands dutch; spain spanish")
-_PEOPLE = re.compile(r"(?<=....)(?:ians?|ans?|ese|ish|ers?|ia|[aeiyos])$")
+_ALIASES = table(
+    """us usa america american; uk britain british; england english; wales welsh; ireland irish; scotland scottish
+    france french; netherlands dutch; spain spanish; switzerland swiss; china chinese"""
+)
+_PEOPLE = re.compile(r"(?<=....)(?:ians?|ans?|ese|ish|ers?|ism|ic|ites?|ia|[aeiyos])$")
 
 
 def read_names(words: Words, quantities: Marks) -> Marks:
     marks: Marks = {}
     capitals = [place for place, (start, _) in enumerate(words.spans) if words.text[start].isupper()]
     taken = {at for mark in quantities.values() for at in range(mark.first, mark.end + mark.margins[1])}
+    taken.update(place for place in capitals if words.written(place) == "US" and words.key(place + 1) == "$")
+    # A heading gives capitals to every word.
+    for heading in _HEADING.finditer(words.text):
+        if len(words.text) > len(heading[0]):
+            taken.update(
+                range(bisect_left(words.spans, (heading.start(),)), bisect_left(words.spans, (heading.end(),)))
+            )
     last = None
     for place in capitals:
         key = words.keys[place]
@@ -50,11 +66,14 @@ def read_names(words: Words, quantities: Marks) -> Marks:
 
 def _is_name(words: Words, place: int) -> bool:
     written, before = words.written(place), words.before(place)
-    if before.strip(" ,;-/(") == "" or words.key(place - 1) in _TITLES or not written[1:].islower():
+    if words.key(place - 1) in _TITLES or not written[1:].islower():
         return True
-    if before == "\n" and words.keys[place - 1] in FUNCTION_WORDS:  # a wrapped line
-        return True
-    follows = words.joined(place + 1) in _AFTER_A_NAME or written.endswith(("'s", "\u2019s"))
+    wrapped = before == "\n" and words.keys[place - 1] in FUNCTION_WORDS
+    bullet = before == " -" or words.key(place - 1) == "+"
+    if wrapped or (before.strip(" ,;-/(") == "" and "  " not in before and not bullet):
+        return words.keys[place] not in _OPENERS and not _NEVER_A_NAME.search(words.keys[place][-12:])
+    after = words.joined(place + 1)
+    follows = after in _AFTER_A_NAME or (len(after) > 4 and after.endswith("ed")) or written.endswith(("'s", "\u2019s"))
     return follows and not _is_common(words.keys[place])
 
 
@@ -72,8 +91,8 @@ def name_changes(forth: View, back: View, source: Marks, rewrite: Marks) -> Iter
     changed = {first: rewrite[first] for first in new}
     for first, whole in lost.items():
         old = source[first]
-        found = next((mark for mark in nearby(forth, old, changed, reach=6) if _replaces(old, whole, mark, new)), None)
-        if found:
+        close = nearby(forth, old, changed, reach=6)
+        if found := next((mark for mark in close if _replaces(forth, old, mark, whole and new[mark.first])), None):
             yield reason("name", forth, old, changed.pop(found.first))
         elif whole and old.firm:
             yield reason("name", forth, old)
@@ -90,15 +109,18 @@ def _mixed_up(view: View, source: Marks, invented: Marks, rewrite: Marks) -> Ite
             continue
         in_a_list = any(view.own.joined(at) in ("and", "or") for at in (old.first - 1, old.end))
         in_a_list |= "," in view.own.before(old.first) + view.own.before(old.end)
-        related = any((one, other) in together for one in old.senses for other in found.senses)
+        related = _initials(view.own, old) in found.senses or _initials(view.other, found) in old.senses
+        related |= any((one, other) in together for one in old.senses for other in found.senses)
         fills = found.end == gap[1].stop and found.first not in invented and old.firm and found.firm
         known = all((sense, sense) in together for sense in found.senses)
         if fills and known and not in_a_list and not related:
             yield reason("name", view, old, found)
 
 
-def _replaces(old: Mark, whole: bool, found: Mark, new: dict[int, bool]) -> bool:
-    return bool(old.senses & found.senses) or (whole and new[found.first] and (old.firm or found.firm))
+def _replaces(view: View, old: Mark, new: Mark, unknown: bool) -> bool:
+    if old.senses & new.senses:  # John Smith and John Jones
+        return True
+    return unknown and ((old.firm and new.firm) or ((old.firm or new.firm) and _is_overwritten(view, old.first)))
 
 
 def _missing(view: View, own: Marks, other: Marks) -> dict[int, bool]:
@@ -120,7 +142,9 @@ def _missing(view: View, own: Marks, other: Marks) -> dict[int, bool]:
 def _is_overwritten(view: View, place: int) -> bool:
     """Whether one other word stands just where this one did."""
     gap = view.gap(place, place + 1)
-    return gap is not None and len(gap[0]) == len(gap[1]) == 1 and view.other.keys[gap[1][0]] not in _NOT_NAMES
+    if gap is None or not len(gap[0]) == len(gap[1]) == 1 or view.other.keys[gap[1][0]] in _NOT_NAMES:
+        return False
+    return not view.is_source or view.other.written(gap[1][0])[0].isupper()  # a source may be all in lower case
 
 
 def _initials(words: Words, mark: Mark) -> str:
@@ -132,11 +156,25 @@ def _is_known(view: View, place: int, known: set[str]) -> bool:
     forms = (key, own.stems[place], _root(key), key + own.key(place + 1), own.key(place - 1) + key)
     if not known.isdisjoint(forms):
         return True
-    # A word that had no capital may have been misspelt, or be what an acronym stands for.
-    gap = view.gap(place, place + 1)
-    plain = [view.other.keys[at] for at in gap[1] if not view.other.written(at)[1:].isupper()] if gap else []
-    lower = [view.other.keys[at] for at in gap[1] if view.other.written(at).islower()] if gap else []
-    initials = ("".join(word[0] for word in plain if word not in skipped) for skipped in ((), FUNCTION_WORDS))
-    if any(key.removesuffix("s") in letters for letters in initials):
-        return True
-    return any(SequenceMatcher(None, key[:30], word[:30]).ratio() >= 0.75 for word in lower)
+    anchors = view.around(place, place + 1)
+    if not anchors:
+        return False
+    other = view.other
+    if own.written(place)[:2].isupper():  # an acronym, which the other text may spell out
+        close = other.keys[max(0, anchors[0] - 10) : anchors[0] + 10]
+        letters = key.removesuffix("s") if own.written(place).endswith("s") else key
+        skips = [FUNCTION_WORDS] if len(letters) == 2 else [FUNCTION_WORDS, frozenset()]
+        if any(letters in "".join(word[0] for word in close if word not in skipped) for skipped in skips):
+            return True
+    close_by = range(max(0, anchors[0] - 3), min(len(other.keys), anchors[0] + 4))
+    return any(view.returns[at] is None and _respells(key, other.keys[at], other.written(at)) for at in close_by)
+
+
+def _respells(name: str, key: str, written: str) -> bool:
+    """A word without a capital may be a name that was cut short or misspelt. Iran and Iraq must stay apart."""
+    likeness = SequenceMatcher(None, name[:30], key[:30]).ratio() if name[0] == key[0] else 0
+    if written.islower():
+        return key not in FUNCTION_WORDS and (
+            likeness >= 0.75 or (len(key) > 2 and name.startswith(key.removesuffix("s")))
+        )
+    return likeness >= 0.94

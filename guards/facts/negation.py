@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from guards.facts.alignment import View
-from guards.facts.marks import Mark, Marks, reason, take_partner, unlinked
+from guards.facts.marks import Mark, Marks, is_carried, reason, take_partner, unlinked
 from guards.facts.words import FUNCTION_WORDS, Words, listed, stem
 from guards.reasons import Reason
 
@@ -15,7 +15,8 @@ _IMPLIED = frozenset(
         listed(
             """nor non lack fail failure refuse deny reject absent absence avoid prevent stop cease hardly barely
             scarcely rarely seldom little few less free devoid except exclude rather instead unless until only yet
-            miss ignore neglect struggle difficult hard zero regardless despite beyond against doubt decline far"""
+            miss ignore neglect struggle difficult hard zero regardless despite beyond against doubt decline far
+            refrain hesitant wrongly"""
         ),
     )
 )
@@ -35,7 +36,7 @@ def read_negations(words: Words) -> Marks:
         if key in _NEGATIONS:
             after = words.joined(place + 1)
             idiom = f"{key}_{after}" in _IDIOMS or f"{words.key(place - 1)}_{key}" in _IDIOMS
-            idiom |= words.key(place + 2) == "than" or (key == "no" and not after.isalpha())
+            idiom |= words.key(place + 2) == "than" or (key == "no" and (not after.isalpha() or after == "i"))
             marks[place] = Mark("negation", place, place + 1, _SENSE, firm=not idiom)
         elif words.stems[place] in _IMPLIED or _AFFIXED.fullmatch(key):
             marks[place] = Mark("negation", place, place + 1, _SENSE, firm=False)
@@ -44,11 +45,13 @@ def read_negations(words: Words) -> Marks:
 
 def negation_changes(forth: View, back: View, source: Marks, rewrite: Marks) -> Iterator[Reason]:
     lost, new = unlinked(forth, source, rewrite), unlinked(back, rewrite, source)
-    for view, own, others in ((forth, lost, new), (back, new, lost)):
+    for view, own, free, others in ((forth, lost, new, rewrite), (back, new, lost, source)):
+        firm = {first: mark for first, mark in others.items() if mark.firm}
         for mark in sorted(own.values(), key=lambda mark: not mark.firm):
             if _flips(view, mark):
                 del own[mark.first]
-                if not take_partner(view, mark, others):
+                carried = is_carried(view, mark, firm) and not view.is_only_edit(mark.first, mark.end)
+                if not take_partner(view, mark, free) and not carried:
                     yield reason("negation", view, mark)
 
 

@@ -43,6 +43,8 @@ _IMPLIED = {
     }.items()
     for word in words.split()
 } | {word: str(value) for word, value in _counted("ii iii iv v vi vii viii ix x xi xii", 2).items()}
+_PERIODS = listed("minute hour day week month year")
+_CITING = listed("p pp no vol ch fig eq art sec i ii iii iv v vi vii viii ix x")
 _STARTS = {*_SMALL, *_SCALES, *_VAGUE, *_IMPLIED}
 _DIGITS = re.compile(r"-?(?:\d{1,24}(?:\.\d{1,24})?|\.\d{1,24})")
 _FRACTION = re.compile(r"(?<!/)[1-9][/\u2044][2-9](?![\w/]|[.,:]\d)")
@@ -57,7 +59,14 @@ def read_numbers(words: Words) -> Marks:
         if first >= end and (key in _STARTS or key[-1].isdigit()):
             marks[first] = mark = _number(words, first)
             end = mark.end + mark.margins[1]
+        elif first >= end and key in ("a", "an") and (unit := words.joined(first + 1)) in _PERIODS:
+            marks[first] = Mark("number", first, first + 1, frozenset({"1"}), False, unit, (0, 1))
     return marks
+
+
+def digits(words: Words, mark: Mark) -> list[str]:
+    """A number as written, without its "million" or "bn"."""
+    return [key for key in words.keys[mark.first : mark.end] if key not in _SCALES and key not in _SHORT_SCALES]
 
 
 def _number(words: Words, first: int) -> Mark:
@@ -82,6 +91,8 @@ def _number(words: Words, first: int) -> Mark:
     repeats = key == "two" and words.key(first - 1) in ("the", "these", "those")
     loose = end == first + 1 and (key in _IMPLIED or ((key in _LOOSE or repeats) and unit in ("", "day")))
     firm = not (loose or _numbers_a_list(words, first)) or (key == "half" and words.joined(end) in ("of", "the"))
+    if unit == "decade" and value is not None:
+        senses, unit = {_shown(value * 10)}, "year"
     margins = (bool(currency), length if unit == currency or not currency else 0)
     return Mark("number", first, end, frozenset(senses), firm, currency or unit, margins)
 
@@ -98,8 +109,10 @@ def _value(words: Words, first: int) -> tuple[Decimal | None, int]:
         return Decimal(_SCALES[words.keys[end + 1]]) / 2, end + 2
     if _FRACTION.match(words.text, words.spans[first][0]) and words.key(end).isdecimal():
         return round(Decimal(key) / Decimal(words.keys[end]), 6), end + 1
-    if _DIGITS.fullmatch(digits := key.replace(",", "")):
-        group = Decimal(digits)
+    if _FRACTION.fullmatch(key):  # a fraction in one character
+        return round(Decimal(key[0]) / Decimal(key[2]), 6), end
+    if _DIGITS.fullmatch(plain := key.replace(",", "")):
+        group = Decimal(plain)
     elif key in _SMALL or key in _SCALES:
         group = Decimal(_SMALL.get(key) or _SCALES.get(key, 0))
     else:
@@ -152,7 +165,8 @@ def _numbers_a_list(words: Words, place: int) -> bool:
         return False
     start, end = words.spans[place]
     before, after = words.before(place), words.text[end : end + 2]
-    opens = bool({*"\n.:;!?"} & {*before}) and not before.endswith(".")
+    after_a_stop = bool({*".:;!?"} & {*before}) and not before.endswith(".") and words.key(place - 1) not in _CITING
+    opens = "\n" in before or after_a_stop
     return (after[:1] == ")" and (opens or words.text[start - 1] in "( ")) or (opens and after[:1] == ".")
 
 

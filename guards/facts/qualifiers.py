@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from guards.facts.alignment import View
-from guards.facts.marks import Mark, Marks, reason, take_partner, unlinked
+from guards.facts.marks import Mark, Marks, is_carried, reason, take_partner, unlinked
 from guards.facts.units import CURRENCIES, unit_at
 from guards.facts.words import Words, listed
 from guards.reasons import Reason
@@ -13,20 +13,21 @@ from guards.reasons import Reason
 # One that ends in "#" counts only before a number.
 _LEXICON = {
     "about": """about# around# some# circa# ~# \u2248# close_to# near# approximately approx roughly estimated nearly
-        almost | or_so virtually practically | approximate estimate estimates about around close near like ish""",
-    "over": """at_least# over# more_than# above# upwards_of# greater_than# no_fewer_than no_less_than in_excess_of#
-        ># \u2265# | at_least or_more | minimum exceed exceeds exceeding exceeded surpassing surpassed + plus over above beyond
-        more""",
-    "under": """at_most up_to# under# less_than# fewer_than# below# no_more_than as_many_as# as_much_as# <# \u2264#
-        | or_less or_fewer | maximum within under below up_to as_high_as less fewer""",
+        almost | or_so virtually practically | approximate estimate estimates about around close near like ish probably
+        maybe perhaps""",
+    "over": """at_least# over# more_than# above# upwards_of# greater_than# no_fewer_than no_less_than in_excess_of# >#
+        \u2265# | at_least or_more | minimum exceed exceeds exceeding exceeded surpassing surpassed + plus over above
+        beyond more""",
+    "under": """at_most up_to# under# less_than# fewer_than# below# no_more_than as_many_as# as_much_as# <# \u2264# |
+        or_less or_fewer | maximum within under below up_to as_high_as less fewer""",
     "maybe": """may might could possibly perhaps maybe potentially probably likely unlikely presumably arguably
         allegedly reportedly supposedly purportedly apparently seemingly seem seems seemed appear_to appears_to
         appeared_to suggest suggests suggested suggesting alleged | can possible potential probable apparent suspected
         appears expected_to thought_to believed_to said_to in_part i_think i_believe | would should able unable chance
         chances risk possibility likelihood appear appeared think thought believe believed guess suppose suspect
         indicate indicates indicated indicating imply implies implying hint hints propose proposes proposed recommend
-        recommends recommended suggestion suggestions claim claims claimed reported reports allegations accused
-        expected feel feels felt hope whether capable ability allow allows allowing enable enables enabling""",
+        recommends recommended suggestion suggestions claim claims claimed reported reports allegations accused expected
+        feel feels felt hope whether capable ability allow allows allowing enable enables enabling as_if opportunity""",
     "often": """often usually typically generally frequently commonly normally tend_to tends_to tended_to mostly mainly
         largely | primarily regularly in_general widely | frequent common typical usual tend tends tendency routinely
         predominantly chiefly many most sometimes overall oftentimes""",
@@ -39,7 +40,7 @@ _LEXICON = {
     "most": "most majority | | mostly mainly largely generally usually bulk predominantly primarily nearly almost much",
     "partly": """partly partially somewhat | slightly relatively fairly | in_part partial slight bit little rather quite
         comparatively moderately marginally some kind_of sort_of pretty reasonably""",
-    "linked": """associated_with correlated_with | linked_to linked_with correlates_with | associated association linked
+    "linked": """| associated_with correlated_with linked_to linked_with correlates_with | associated association linked
         link links related correlated correlation correlate correlates connected connection tied relating""",
 }
 # The words that harden a claim, and the senses that each can displace.
@@ -49,7 +50,7 @@ _HARD = {
         "will must show shows showed shown showing demonstrate demonstrates demonstrated confirm confirms": "maybe",
         "confirmed prove proves proved proven proving definitely certainly undoubtedly clearly": "maybe",
         "all every always everyone invariably": "some many most often sometimes rarely about",
-        "cause causes caused causing": "linked",
+        "cause causes caused causing leads led": "linked",
         "exactly precisely": "about over under",
         "completely entirely fully totally": "partly often about",
     }.items()
@@ -57,6 +58,7 @@ _HARD = {
 }
 _PROOF = listed("prove proves proved proven")
 _CERTAIN = _PROOF | listed("always invariably definitely certainly undoubtedly")
+_BEFORE_A_SUPERLATIVE = listed("the its his her their our my your is are was were be")
 _MODALS = listed("may might could")
 _EVIDENCE = listed("indicate indicates indicated imply implies implied show shows showed found claims claimed")
 
@@ -106,10 +108,13 @@ def _demotion(words: Words, first: int, end: int) -> int:
     key, before, after = words.keys[first], words.key(first - 1), words.joined(end)
     if key == "can" and (after == "not" or before in ("i", "we", "you")):
         return 2
-    if key == "some" and after in ("kind", "kinda", "sort", "specific", "particular"):
+    if key == "some" and after in ("kind", "sort"):
+        return 1
+    if key == "some" and after in ("specific", "particular"):
         return 2
     if key == "most":
-        return before in ("the", "its", "his", "her", "their", "our", "my", "your") or after.endswith("ly") or not after
+        owned = first > 0 and words.written(first - 1).endswith(("'s", "\u2019s"))
+        return before in _BEFORE_A_SUPERLATIVE or owned or after.endswith("ly") or not after
     return (key == "many" and before in ("how", "as", "so", "too")) or (key == "could" and after == "not")
 
 
@@ -119,11 +124,9 @@ def qualifier_changes(forth: View, back: View, source: Marks, rewrite: Marks) ->
         gap = forth.gap(mark.first, mark.end)
         instead = [new[place] for place in gap[1] if place in new] if gap else []
         hard = None if any(found.senses & mark.senses for found in instead) else _hardener(forth, mark)
-        if mark.kind == "stand-in":
-            continue
         if hard:
             yield reason("claim", forth, mark, hard)
-        elif not take_partner(forth, mark, new) and _is_lost(forth, mark, rewrite):
+        elif mark.kind != "stand-in" and not take_partner(forth, mark, new) and _is_lost(forth, mark, rewrite):
             yield reason("qualifier", forth, mark, *[found for found in instead if found.firm][:1])
     for mark in new.values():
         if mark.firm and mark.senses <= {"over", "under"} and _is_cut_out(back, mark):
@@ -136,7 +139,7 @@ def _new_certainty(forth: View, back: View) -> Iterator[Reason]:
         if key in _CERTAIN and back.links[place] is None and (gap := back.gap(place, place + 1)):
             for old in (old for old in gap[1] if forth.own.keys[old] in _EVIDENCE and key in _PROOF):
                 yield reason("claim", forth, _word(old), _word(place))
-            if len(gap[0]) == 1 and not gap[1]:
+            if back.is_only_edit(place, place + 1):
                 yield reason("claim", back, _word(place))
 
 
@@ -147,6 +150,8 @@ def _word(place: int) -> Mark:
 def _hardener(view: View, mark: Mark) -> Mark | None:
     gap = view.gap(mark.first, mark.end)
     places = gap[1] if gap and len(gap[1]) <= 4 else ()
+    if mark.kind == "stand-in" and view.own.keys[mark.first] != "some":
+        return None
     return next((_word(at) for at in places if mark.senses & _HARD.get(view.other.keys[at], frozenset())), None)
 
 
@@ -157,6 +162,8 @@ def _is_lost(view: View, mark: Mark, others: Marks) -> bool:
     if key not in _MODALS and any(kept.firm and kept.senses & mark.senses for kept in _beside(view, mark, others)):
         return False
     if gap and key == "some" and any(view.other.keys[place] in ("a", "an", "any") for place in gap[1]):
+        return False
+    if is_carried(view, mark, others) and not _is_cut_out(view, mark):
         return False
     if not mark.firm:
         replaced = gap and len(gap[0]) == 1 and any(place in others and others[place].firm for place in gap[1])

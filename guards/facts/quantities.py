@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from guards.facts.alignment import View
 from guards.facts.marks import Mark, Marks, nearby, reason
+from guards.facts.numbers import digits
 from guards.facts.units import unit_at
 from guards.reasons import Reason
 
@@ -13,8 +14,7 @@ def quantity_changes(forth: View, back: View, source: Marks, rewrite: Marks) -> 
     lost, new = dict(source), dict(rewrite)
     for old, found in _pairs(forth, lost, new):
         if not old.senses & found.senses:
-            same_digits = forth.own.keys[old.first] == forth.other.keys[found.first]
-            rescaled = same_digits and (old.end - old.first > 1 or found.end - found.first > 1)
+            rescaled = digits(forth.own, old) == digits(forth.other, found)
             yield reason("unit" if rescaled else old.kind, forth, old, found)
         elif _unit_differs(forth, old, found) or _unit_differs(back, found, old):
             yield reason("unit", forth, old, found)
@@ -54,6 +54,9 @@ def _pairs(view: View, lost: Marks, new: Marks) -> Iterator[tuple[Mark, Mark]]:
 def _same_place(view: View, old: Mark, new: Mark) -> bool:
     """Whether the words on both sides are the same, so that no change of order explains another value."""
     here, there = view.own, view.other
+    one, other = here.keys[old.first], there.keys[new.first]
+    if old.kind == new.kind == "date" and one.isdigit() and (len(one) == 4) != (len(other) == 4):
+        return False  # the day and the year can each follow the month
     start, other_start = old.first - old.margins[0], new.first - new.margins[0]
     end, other_end = old.end + old.margins[1], new.end + new.margins[1]
     before = _alike(here.key(start - 1), there.key(other_start - 1))
@@ -70,9 +73,9 @@ def _unit_differs(view: View, own: Mark, other: Mark) -> bool:
         return False
     if other.unit:
         return True
-    # "5% to 10%" may become "5 to 10%", and "aged 40" "40 years old".
+    # "5% to 10%" may become "5 to 10%", and an age needs no "years".
     near = range(max(0, other.first - 8), other.end + 8)
-    implied = own.unit == "year" and view.own.key(own.end + 1) in ("old", "of", "olds")
+    implied = own.unit == "year" or not (own.firm and other.firm)
     shorthand = own.unit == "m" and len(own.senses) > 1
     return not (implied or shorthand or any(unit_at(view.other, place)[0] == own.unit for place in near))
 
@@ -82,5 +85,4 @@ def _is_spare(view: View, mark: Mark, stated: set[str]) -> bool:
     gap = view.gap(mark.first, mark.end)
     if "1" in mark.senses and gap and any(view.other.keys[place] in ("a", "an", "per") for place in gap[1]):
         return True
-    cut_out = gap is not None and not gap[1] and len(gap[0]) == mark.end - mark.first
-    return bool(mark.senses & stated) and not cut_out
+    return bool(mark.senses & stated) and not view.is_only_edit(mark.first, mark.end)

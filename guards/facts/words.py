@@ -28,12 +28,14 @@ _TOKEN = re.compile(
     r"""
       (?:[^\W\d_]\.){2,6} (?![^\W\d_]) | [^\W\d_](?:\.[^\W\d_]){1,5}\b
     | [^\W\d_]++ (?:[\u0300-\u036f\u00ad][^\W\d_]*+)*+ (?:\ ?['\u2019](?i:t|s|d|m|ll|re|ve)\b)? (?:\ n['\u2019]t\b)?
-    | (?:(?<![^\s(=])[-\u2212](?=\d))? (?:\d++(?:,\d{3}(?!\d))*+ (?:\.\d++|:\d\d(?!\d))*+ | (?<!\S)\.\d++)
+    | (?:(?<![^\s(=])[-\u2212](?=\d))?
+      (?:\d++(?:(?:[,\u202f\u2009]|\ (?:,\ )?(?=000))\d{3}(?!\d))*+ (?:\.\d++|:\d\d(?!\d))*+ | (?<!\S)\.\d++)
     | [$\u00a2-\u00a5\u20ac\u20b9%\u00b0~\u2248<>\u2264\u2265+&]
     """,
     re.VERBOSE,
 )
 _PLAIN = str.maketrans({"\u2019": "'", "\u2212": "-", "\u2044": "/", " ": None, "\u00ad": None})
+_JOINS = frozenset({"", " ", "  ", "-", "\n", " \n", "\u00a0", "\u202f", "\u2011"})
 _NEGATED = re.compile(r"(\w+)n't|(do|does|did|is|are|was|were|has|have|had|could|would|should|ca|wo)nt|(can)not")
 _SHORT = table("can ca; will wo ll; shall sha; is ai; are re; am m; have ve; would d")
 _IRREGULAR = table(
@@ -44,7 +46,6 @@ _IRREGULAR = table(
 _ENDING = re.compile(r"(?<=...)(?:ie[sd]|ing|ed|es|(?<!s)s|e|y)$|(?<=^us)(?:ing|e[sd]?)$")
 
 
-@lru_cache(maxsize=1 << 15)
 def _read(token: str) -> tuple[tuple[str, str], ...]:
     """The key and stem of each word in a token: a contraction has two."""
     letters = unicodedata.normalize("NFKD", token).casefold().translate(_PLAIN)
@@ -59,6 +60,9 @@ def _read(token: str) -> tuple[tuple[str, str], ...]:
         keys = [head.replace(".", "") if head[:1].isalpha() else head or key]
         keys += [_SHORT[tail]] if tail in _SHORT else []
     return tuple((key, stem(key)) for key in keys)
+
+
+_read_common = lru_cache(maxsize=1 << 15)(_read)
 
 
 def stem(key: str) -> str:
@@ -79,7 +83,7 @@ class Words:
         words = cls(text, [], [], [], [])
         for sentence, (start, end) in enumerate(sentence_spans(text)):
             for token in _TOKEN.finditer(text, start, end):
-                for key, root in _read(token[0]):
+                for key, root in (_read_common if len(token[0]) < 30 else _read)(token[0]):
                     words.keys.append(key)
                     words.stems.append(root)
                     words.spans.append(token.span())
@@ -99,6 +103,3 @@ class Words:
     def joined(self, place: int) -> str:
         """The word, if no more than a space or a hyphen parts it from the one before."""
         return self.keys[place] if self.before(place).replace("\r", "") in _JOINS else ""
-
-
-_JOINS = frozenset({"", " ", "  ", "-", "\n", " \n", "\u00a0", "\u202f", "\u2011"})
