@@ -47,13 +47,13 @@ class Plain:
             distance = (self.log_odds(ids) - self.log_odds(hidden)).item()
         return bool(abs(attributed - distance) <= max(RELATIVE_TOLERANCE * abs(distance), ABSOLUTE_TOLERANCE))
 
-    def ablate(self, text: str, batch: int) -> None:
+    def ablate(self, text: str, batch: int) -> Any:
         """One run for each word. Punctuation goes with the word before it."""
         ids, hidden = self._with_baseline(text)
         ends = [end - 1 for _, end in self.tokenizer(text, return_offsets_mapping=True)["offset_mapping"]]
         words = (np.searchsorted([start for start, _ in word_spans(text)], ends, side="right") - 1).clip(0)
         method = FeatureAblation(self.log_odds)
-        method.attribute(ids, hidden, feature_mask=torch.tensor(words)[None], perturbations_per_eval=batch)
+        return method.attribute(ids, hidden, feature_mask=torch.tensor(words)[None], perturbations_per_eval=batch)
 
     def _with_baseline(self, text: str) -> tuple[torch.Tensor, torch.Tensor]:
         ids = self.tokenizer(text, return_tensors="pt").input_ids

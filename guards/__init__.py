@@ -1,1 +1,5 @@
-"""Fast checks on a rewrite. They run in production, so they need no torch."""
+"""Fast checks on a rewrite. They run in production, without torch.
+
+guard = load_guard(Bundle.open(folder))   # from guards.loading
+[result] = guard.check("The source.", ["A rewrite."])
+"""

@@ -8,7 +8,8 @@ from pathlib import Path
 from lab import samples
 from lab.files.output import write_rows
 from lab.local_service import local_service
-from lab.models.catalogue import find_model, with_settings
+from lab.models.catalogue import find_model
+from lab.models.making import with_settings
 from lab.models.settings_file import Overrides
 from lab.parity.remote import Service
 from lab.parity.replay import replay

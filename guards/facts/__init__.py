@@ -17,8 +17,6 @@ from guards.facts.quantities import quantity_changes
 from guards.facts.words import Words
 from guards.reasons import Reason
 
-RULES = 1  # part of a guard's digest: raise it with any change that can alter an answer
-
 
 @dataclass(frozen=True)
 class Facts:

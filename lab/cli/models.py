@@ -10,6 +10,9 @@ from lab.cli import common
 if TYPE_CHECKING:
     from lab.models.listing import Listing, Model
 
+# As in labcore.engine.bundle, which is too slow to import for --help.
+Kind = Literal["detector", "language-model", "embedder", "judge", "guard"]
+
 app = common.group("Add, install and inspect models.")
 
 
@@ -17,10 +20,12 @@ app = common.group("Add, install and inspect models.")
 def add(
     name: str,
     source: Annotated[str, Option("--from", help="A hub name, a folder, or a stored model to give other settings.")],
-    kind: Annotated[Literal["detector", "language-model"], Option(help="What the model is for.")] = "detector",
+    kind: Annotated[Kind, Option(help="What the model is for.")] = "detector",
     revision: Annotated[str | None, Option(help="The hub commit. [default: the latest, which is then pinned]")] = None,
     ai_label: Annotated[list[str] | None, Option(help="The label that means AI, by name or index.")] = None,
     settings: Annotated[Path | None, Option(help="TOML: windows, normalisation, calibration, bands.")] = None,
+    good_label: Annotated[str | None, Option(help="A judge's or guard's label for entailed or acceptable.")] = None,
+    embedder: Annotated[str, Option(help="The stored model that aligns sentences for one of meaning.")] = "minilm",
     replace: common.Replace = False,
     as_json: common.Json = False,
 ) -> None:
@@ -37,6 +42,8 @@ def add(
             revision=revision,
             ai_label=ai_label or (),
             settings=settings,
+            good_label=good_label,
+            embedder=embedder,
             replace=replace,
         )
         session.show(Model.of(name, bundle), render_model)

@@ -7,12 +7,13 @@ from typer import Argument, Option
 
 from lab.cli import common
 from lab.files.options import LabelOptions, ReadOptions
-from lab.training.options import TrainOptions
+from lab.training.options import JudgeOptions, TrainOptions
 
 if TYPE_CHECKING:
     from lab.grading.calibrate import Calibrated
     from lab.models.listing import DetectorModel
     from lab.training.detector import Trained
+    from lab.training.judge import TrainedJudge
 
 train = common.group("Train a model from labelled files.")
 
@@ -89,6 +90,47 @@ def detector(
             track=common.track,
         )
         session.show(trained, _render_trained)
+
+
+@train.command()
+def judge(
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Sentences labelled acceptable or not, as in CoLA.")],
+    name: common.NewName,
+    backbone: Annotated[str, Option(help="A hub name or a folder.")] = JudgeOptions.backbone,
+    revision: Annotated[str | None, Option(help="The backbone's hub commit.")] = None,
+    epochs: Annotated[float, Option(min=0.01)] = JudgeOptions.epochs,
+    learning_rate: Annotated[float, Option(min=1e-8)] = JudgeOptions.learning_rate,
+    seed: common.Seed = JudgeOptions.seed,
+    replace: common.Replace = False,
+    label_column: Annotated[str | None, Option(help="True or 1 if acceptable. [default: acceptable]")] = None,
+    text_column: common.TextColumn = None,
+    file_format: common.FileFormat = None,
+    encoding: common.Encoding = None,
+    sheet: common.Sheet = None,
+    as_json: common.Json = False,
+) -> None:
+    """Fine-tune a judge of readability. Run it again to resume."""
+    with common.session(as_json) as session:
+        from lab.training.judge import train_judge
+
+        trained = train_judge(
+            session.home,
+            name,
+            files,
+            JudgeOptions(backbone, revision, epochs, learning_rate, seed),
+            read=ReadOptions(text_column, None, file_format, encoding, sheet),
+            label_column=label_column,
+            replace=replace,
+            track=common.track,
+        )
+        session.show(trained, _render_judge)
+
+
+def _render_judge(judge: "TrainedJudge") -> str:
+    return (
+        f"{judge.name} {judge.digest}\n  fitted on {judge.trained_on:,} sentences\n"
+        f"  held out: Matthews correlation {judge.matthews}; right on {judge.accuracy}"
+    )
 
 
 def _heading(model: "DetectorModel") -> str:

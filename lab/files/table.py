@@ -43,9 +43,9 @@ class Text:
 
 
 class Table:
-    def __init__(self, name: str, rows: Rows, options: ReadOptions) -> None:
+    def __init__(self, name: str, rows: Rows, options: ReadOptions, texts: Sequence[str] = TEXT_COLUMNS) -> None:
         """Reads the file through once, so that a fault in it shows before any work is done."""
-        self.name, self._rows, self._options = name, rows, options
+        self.name, self._rows, self._options, self._texts = name, rows, options, texts
         self.size = 0
         self.columns: dict[str, int] = {}  # with how many of each one's cells are sentences
         first_error = ""
@@ -80,7 +80,7 @@ class Table:
 
     @property
     def text_column(self) -> str:
-        return self.column(self._options.text_column, TEXT_COLUMNS) or self._unnamed_text_column()
+        return self.column(self._options.text_column, self._texts) or self._unnamed_text_column()
 
     @property
     def id_column(self) -> str | None:
@@ -126,17 +126,24 @@ def text_in(row: Row, id_: Id, key: str) -> Text:
 
 @contextmanager
 def open_table(
-    file: str | Path, options: ReadOptions | None = None, landmarks: Sequence[str] = TEXT_COLUMNS
+    file: str | Path,
+    options: ReadOptions | None = None,
+    landmarks: Sequence[str] = (),
+    *,
+    texts: Sequence[str] = TEXT_COLUMNS,
 ) -> Iterator[Table]:
-    """Open a file, a folder of text files, or `-` for standard input. A header is a row with one of the landmarks."""
+    """Open a file, a folder of text files, or `-` for standard input.
+
+    `texts` are the usual names of its text column. A header is a row with one of those, or else of the landmarks.
+    """
     options = options or ReadOptions()
     name = "standard input" if str(file) == "-" else str(file)
     named = options.text_column and not options.text_column.isdigit()
-    known = frozenset(map(column_key, [str(options.text_column)] if named else landmarks))
+    known = frozenset(map(column_key, [str(options.text_column)] if named else landmarks or texts))
     with ExitStack() as stack:
         try:
             source = Source(_rereadable(file, stack), name, known, _codec(options.encoding))
-            table = Table(name, _reader(source, options), options)
+            table = Table(name, _reader(source, options), options, texts)
         except UnicodeError as error:
             raise BadInput(f"cannot read {name}: {plain.undecodable(error)}.") from None
         except OSError as error:

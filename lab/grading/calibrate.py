@@ -9,8 +9,9 @@ from lab.files.rows import column_key
 from lab.grading.figures import Graded, flagged, slices
 from lab.grading.fitting import check_enough, fit_bands, fit_calibration
 from lab.grading.systems import Answer, Stored
-from lab.models.catalogue import check_free, find_model, with_settings
+from lab.models.catalogue import check_free, find_model
 from lab.models.listing import DetectorModel, Model
+from lab.models.making import with_settings
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
 from labcore.engine.detector import Score

@@ -15,14 +15,15 @@ from lab.models import pretrained
 from lab.models.classifier import classifier
 from lab.models.export import GRAPH, export
 from lab.models.head import HEAD, Head
-from lab.models.kinds import Spec
 from lab.models.probe import Probe
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
 from labcore.engine.bundle import SOURCE, TOKENIZER, Bundle, Kind, Manifest, Origin, hash_folder
 from labcore.engine.errors import Unavailable
 from labcore.engine.network import ExactNetwork, run_windows
-from labcore.engine.settings import Signature
+from labcore.engine.settings import DetectorSpec, Signature
+from labcore.engine.surprisal import LanguageSpec
+from labcore.engine.values import Value
 from labcore.engine.windows import Splitter, WindowPolicy
 
 # fp32 runtimes differ by about 1e-5. A wrong graph misses by far more than this.
@@ -60,7 +61,13 @@ def head_signature(backbone: Any, tokenizer: Any) -> Signature:
 
 
 def build(
-    kind: Kind, module: nn.Module, reference: Reference, tokenizer: Any, spec: Spec, origin: Origin, draft: Path
+    kind: Kind,
+    module: nn.Module,
+    reference: Reference,
+    tokenizer: Any,
+    spec: DetectorSpec | LanguageSpec,
+    origin: Origin,
+    draft: Path,
 ) -> Bundle:
     """Export a module into a draft. Weights that the lab will need again must already be in its source folder."""
     bare = pretrained.bare_tokenizer(tokenizer)
@@ -69,10 +76,14 @@ def build(
     tokenizer.save_pretrained(draft / SOURCE)
     export(module, draft)
     _check_against_transformers(draft / GRAPH, reference, tokenizer, spec.settings.windows.size)
+    return seal(kind, {"score": GRAPH}, spec, origin, draft)
+
+
+def seal(kind: Kind, graphs: dict[str, str], spec: Value, origin: Origin, draft: Path) -> Bundle:
     tools = {name: version(name) for name in ("torch", "transformers", "onnxscript")}
     manifest = Manifest(
         kind=kind,
-        graphs={"score": GRAPH},
+        graphs=graphs,
         files=hash_folder(draft),
         spec=spec.model_dump(mode="json"),
         origin=origin.model_copy(update={"exported_with": tools}),

@@ -6,21 +6,22 @@ import torch
 from torch import Tensor, nn
 
 
-def freeze_dense_layers(module: nn.Module) -> nn.Module:
-    """In place. Gradients still reach the inputs."""
+def freeze_dense_layers(module: nn.Module, backward: bool = True) -> nn.Module:
+    """In place. With `backward`, a second copy of the weights lets gradients reach the inputs."""
     if torch.backends.mkldnn.is_available():
         for parent in list(module.modules()):
             for name, child in parent.named_children():
                 if isinstance(child, nn.Linear):
-                    setattr(parent, name, _FrozenLinear(child))
+                    setattr(parent, name, _FrozenLinear(child, backward))
     return module
 
 
 class _FrozenLinear(nn.Module):
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, linear: nn.Linear, backward: bool) -> None:
         super().__init__()
         weight = linear.weight.detach()
-        self.ahead, self.back = (torch.ops.mkldnn._reorder_linear_weight(w.contiguous()) for w in (weight, weight.T))
+        self.ahead = torch.ops.mkldnn._reorder_linear_weight(weight)
+        self.back = torch.ops.mkldnn._reorder_linear_weight(weight.T.contiguous()) if backward else None
         self.offset = None if linear.bias is None else linear.bias.detach()
 
     def forward(self, inputs: Tensor) -> Tensor:

@@ -96,6 +96,8 @@ class Layer(nn.Module):
 class Encoder(nn.Module):
     """The embeddings and layers of a transformers base model that `supports` accepts."""
 
+    FAMILIES = "a BERT, RoBERTa, XLM-RoBERTa, CamemBERT, DistilBERT or DeBERTa"
+
     def __init__(self, base: Any) -> None:
         super().__init__()
         self.embeddings = base.embeddings
@@ -111,6 +113,13 @@ class Encoder(nn.Module):
         hidden: Tensor = packing.pack(self.embeddings(input_ids))
         for depth, layer in enumerate(self.layers, 1):
             hidden, _ = layer(hidden, packing, first_only=depth == len(self.layers))
+        return hidden
+
+    def all_tokens(self, input_ids: Tensor, packing: Packing) -> Tensor:
+        """The last layer's state of every real token."""
+        hidden: Tensor = packing.pack(self.embeddings(input_ids))
+        for layer in self.layers:
+            hidden, _ = layer(hidden, packing)
         return hidden
 
     def activations(self, input_ids: Tensor, packing: Packing) -> list[Tensor]:

@@ -14,7 +14,7 @@ from labcore.engine.errors import Unavailable
 GRAPH = "score.onnx"
 
 
-def export(module: nn.Module, folder: Path) -> None:
+def export(module: nn.Module, folder: Path, name: str = GRAPH) -> None:
     """Write the graph and its weights. The module's parameters name the graph's inputs."""
     names = list(inspect.signature(module.forward).parameters)
     ids = torch.arange(3 * 8).view(3, 8) % 7 + 5
@@ -25,7 +25,7 @@ def export(module: nn.Module, folder: Path) -> None:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
                 module,
-                tuple(example[name] for name in names),
+                tuple(example[each] for each in names),
                 input_names=names,
                 output_names=["logits"],
                 dynamic_shapes=tuple({0: any_size, 1: any_size} for _ in names),
@@ -44,4 +44,4 @@ def export(module: nn.Module, folder: Path) -> None:
         parts += [node, *node.outputs]
     for part in parts:
         part.metadata_props.clear()
-    program.save(folder / GRAPH, external_data=True)
+    program.save(folder / name, external_data=True)

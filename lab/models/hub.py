@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from lab import starter
 from labcore.engine.bundle import Origin
 from labcore.engine.errors import BadInput, Unavailable
 
+# A pattern's * matches folders too. The numbered ones are a sentence-transformers model's parts.
 _DESCRIPTION = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 _PICKLED_WEIGHTS = ["pytorch_model*.bin"]
 
@@ -24,11 +26,18 @@ def locate(source: str, revision: str | None) -> tuple[Path, Origin]:
     return folder, Origin(model=source, revision=folder.name)
 
 
+def locate_backbone(source: str, revision: str | None) -> tuple[Path, Origin]:
+    """The default backbone is pinned."""
+    return locate(source, revision or (starter.REVISION if source == starter.BACKBONE else None))
+
+
 def _download(repository: str, revision: str | None, patterns: list[str]) -> Path:
     from huggingface_hub import errors, snapshot_download
 
     try:
-        return Path(snapshot_download(repository, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]))
+        return Path(
+            snapshot_download(repository, revision=revision, allow_patterns=patterns, ignore_patterns=["[!0-9]*/*"])
+        )
     except errors.HFValidationError:
         raise BadInput(f"{repository} is neither a folder, a stored model nor a hub name") from None
     except Exception as error:  # the hub's client raises its own errors, its HTTP library's and the disk's

@@ -1,5 +1,6 @@
 """Loading a transformers model without running its code or trusting its pickles."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +25,23 @@ def load_config(folder: Path) -> Any:
 
 
 def load_model(folder: Path) -> Any:
-    return _load_weights(transformers.AutoModelForSequenceClassification, folder, unused="")
+    return _load_weights(transformers.AutoModelForSequenceClassification, folder)
+
+
+def load_with_new_head(folder: Path, labels: Sequence[str]) -> Any:
+    load_config(folder)
+    return _load_weights(
+        transformers.AutoModelForSequenceClassification,
+        folder,
+        new=("classifier", "pre_classifier", "classification_head", "pooler", "score"),
+        id2label=dict(enumerate(labels)),
+        label2id={label: index for index, label in enumerate(labels)},
+        ignore_mismatched_sizes=True,
+    )
 
 
 def load_language_model(folder: Path) -> Any:
-    return _load_weights(transformers.AutoModelForCausalLM, folder, unused="", attn_implementation="sdpa")
+    return _load_weights(transformers.AutoModelForCausalLM, folder, attn_implementation="sdpa")
 
 
 def load_backbone(folder: Path, layers: int) -> Any:
@@ -36,12 +49,12 @@ def load_backbone(folder: Path, layers: int) -> Any:
     depth = load_config(folder).num_hidden_layers
     if not 1 <= layers <= depth:
         raise BadInput(f"--layers must be from 1 to {depth}, which is all that this backbone has")
-    backbone = _load_weights(transformers.AutoModel, folder, unused="pooler", num_hidden_layers=layers)
+    backbone = _load_weights(transformers.AutoModel, folder, new=["pooler"], num_hidden_layers=layers)
     backbone.pooler = None
     return backbone
 
 
-def _load_weights(auto: Any, folder: Path, unused: str, **options: Any) -> Any:
+def _load_weights(auto: Any, folder: Path, new: Sequence[str] = (), **options: Any) -> Any:
     """In fp32. A pickled checkpoint is read with `weights_only`, which builds nothing but tensors."""
     model, report = _load(
         auto,
@@ -51,7 +64,7 @@ def _load_weights(auto: Any, folder: Path, unused: str, **options: Any) -> Any:
         output_loading_info=True,
         **{"attn_implementation": "eager"} | options,  # a config can name a kernel to download
     )
-    if missing := sorted(key for key in report["missing_keys"] if key.partition(".")[0] != unused):
+    if missing := sorted(key for key in report["missing_keys"] if set(new).isdisjoint(key.split("."))):
         raise BadInput(
             f"the model in {folder} has no weights for {', '.join(missing[:4])}\n"
             "They would be random. Name a model that was trained for this job."

@@ -20,6 +20,11 @@ def human_written(count: int) -> list[str]:
     return paragraphs[:: len(paragraphs) // count][:count]
 
 
+def sentences() -> list[str]:
+    """Short ones, of uneven lengths."""
+    return [" ".join(text.split()[: 3 + place % 7]) + "." for place, text in enumerate(model_written())]
+
+
 def varied() -> list[str]:
     """Human, model-written and mixed texts, from a few words to several windows."""
     ai = model_written()

@@ -12,18 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from lab import starter
 from lab.exclusions import tunable
 from lab.files.examples import open_examples
 from lab.files.options import LabelOptions, ReadOptions
 from lab.files.rows import column_key, is_blank
 from lab.grading.fitting import check_enough, fit_bands, fit_calibration
 from lab.models import pretrained
-from lab.models.catalogue import check_free, store_head
+from lab.models.catalogue import check_free
 from lab.models.convert import head_signature
 from lab.models.encoder import Encoder
-from lab.models.hub import locate
+from lab.models.hub import locate_backbone
 from lab.models.listing import DetectorModel, Model
+from lab.models.making import store_head
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
 from lab.training.features import Windows, extract
@@ -71,7 +71,7 @@ class Reader:
     @classmethod
     def load(cls, folder: Path, layers: int, overrides: Overrides) -> "Reader":
         if not Encoder.supports(pretrained.load_config(folder)):
-            raise BadInput("the backbone must be a BERT, RoBERTa, XLM-RoBERTa, CamemBERT, DistilBERT or DeBERTa")
+            raise BadInput(f"the backbone must be {Encoder.FAMILIES}")
         backbone, tokenizer = pretrained.load_backbone(folder, layers), pretrained.load_tokenizer(folder)
         signature = head_signature(backbone, tokenizer)
         settings = overrides.apply(
@@ -104,8 +104,7 @@ def train_detector(
     humans = {"all": np.flatnonzero(~truth.is_ai).tolist()}
     if options.rate:
         check_enough({"all": set(truth.clusters[~truth.is_ai])}, options.rate)
-    pinned = options.revision or (starter.REVISION if options.backbone == starter.BACKBONE else None)
-    folder, origin = locate(options.backbone, pinned)
+    folder, origin = locate_backbone(options.backbone, options.revision)
     reader, layers_read = Reader.load(folder, options.layers, overrides), min(LAYERS_READ, options.layers)
 
     fitter = Fitter(reader.windows(home, layers_read, examples, track), truth, options.regularisation)

@@ -17,3 +17,12 @@ class TrainOptions:
     leave_out: Sequence[str] = ()
     settings: Path | None = None
     seed: int = 0
+
+
+@dataclass(frozen=True)
+class JudgeOptions:
+    backbone: str = starter.BACKBONE
+    revision: str | None = None
+    epochs: float = 3
+    learning_rate: float = 3e-5
+    seed: int = 0

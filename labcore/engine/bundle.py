@@ -23,7 +23,7 @@ TOKENIZER = "tokenizer.json"
 TUNING = "tuning.json"
 SOURCE = "source"  # the transformers model, which production does without
 
-Kind = Literal["detector", "language-model"]
+Kind = Literal["detector", "language-model", "embedder", "judge", "guard"]
 Spec = TypeVar("Spec", bound=Value)
 
 

@@ -1,13 +1,14 @@
 """Running windows through a graph: which go together, and on what."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 import onnxruntime
 import tokenizers
+from numpy.typing import NDArray
 
 from labcore.engine.hardware import cores, cpu_family
 from labcore.engine.windows import Tokens
@@ -20,6 +21,7 @@ BATCH_TOKENS = 512
 _LANES = 16
 
 Logits = list[float]
+Output = TypeVar("Output")
 
 
 def exact_scope(digest: str) -> str:
@@ -63,8 +65,11 @@ class ExactNetwork:
         self.padded = len(self._session.get_inputs()) > 1
 
     def run(self, batch: Sequence[Tokens]) -> list[Logits]:
-        logits: list[Logits] = self._session.run(None, graph_inputs(batch, self.padded))[0].tolist()
+        logits: list[Logits] = self.outputs(batch).tolist()
         return logits
+
+    def outputs(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
+        return np.asarray(self._session.run(None, graph_inputs(batch, self.padded))[0])
 
 
 def graph_inputs(batch: Sequence[Tokens], padded: bool) -> dict[str, Tokens]:
@@ -85,14 +90,20 @@ def fits(network: Network, batch: Sequence[Tokens], tokens: Tokens) -> bool:
 
 
 def run_windows(network: Network, windows: Sequence[Tokens]) -> list[Logits]:
-    """Each window's logits, in order, with every stream kept busy."""
+    return in_batches(network, network.run, windows)
+
+
+def in_batches(
+    network: Network, run: Callable[[Sequence[Tokens]], Iterable[Output]], windows: Sequence[Tokens]
+) -> list[Output]:
+    """Each window's output, in order, with every stream kept busy."""
     batches = list(_batches(network, windows))
-    logits: dict[int, Logits] = {}
+    outputs: dict[int, Output] = {}
     with ThreadPoolExecutor(network.streams) as pool:
-        answers = pool.map(network.run, ([windows[index] for index in batch] for batch in batches))
+        answers = pool.map(run, ([windows[index] for index in batch] for batch in batches))
         for batch, answer in zip(batches, answers, strict=True):
-            logits.update(zip(batch, answer, strict=True))
-    return [logits[index] for index in range(len(windows))]
+            outputs.update(zip(batch, answer, strict=True))
+    return [outputs[index] for index in range(len(windows))]
 
 
 def _batches(network: Network, windows: Sequence[Tokens]) -> Iterator[list[int]]:

@@ -3,7 +3,7 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -41,3 +41,13 @@ def move_in(draft: Path, place: Path) -> None:
 def _flush(path: Path) -> None:
     with path.open("rb") as file:
         os.fsync(file.fileno())
+
+
+def share(folder: Path, names: Iterable[str], draft: Path) -> None:
+    """Put files that never change into a draft, without copying them where the file system has hard links."""
+    draft.mkdir(exist_ok=True)
+    for name in names:
+        try:
+            (draft / name).hardlink_to(folder / name)
+        except OSError:
+            shutil.copyfile(folder / name, draft / name)

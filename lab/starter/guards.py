@@ -1,0 +1,33 @@
+"""The built-in guards: how each is made from its student. `rebuild_guards.py` writes the files."""
+
+from pathlib import Path
+from typing import Self
+
+from guards.settings import GuardSettings, GuardSpec, Task
+from lab.models import making
+from lab.starter import BACKBONE, FOLDER, REVISION
+from lab.toml import read_value
+from labcore.engine.bundle import Bundle
+from labcore.engine.values import Value
+from labcore.store.home import Home
+
+__all__ = ["BACKBONE", "HEAD", "REVISION", "Recipe"]
+
+HEAD = FOLDER / "readability.safetensors"
+
+
+class Recipe(Value):
+    quantised: bool
+    settings: GuardSettings
+
+    @staticmethod
+    def path(task: Task) -> Path:
+        return FOLDER / f"{task}.toml"
+
+    @classmethod
+    def read(cls, task: Task) -> Self:
+        return read_value(cls.path(task), cls)
+
+    def apply(self, home: Home, student: Bundle) -> Bundle:
+        spec = student.spec_of("guard", GuardSpec).model_copy(update={"settings": self.settings})
+        return making.derive(home, making.quantised(home, student) if self.quantised else student, spec)
