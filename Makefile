@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test check bench lock starter
+.PHONY: install demo test check bench lock starter guards
 
 install: .venv/installed
 
@@ -32,3 +32,8 @@ lock:
 # Fits the starter detector again; see docs/starter.md.
 starter: install
 	$(BIN)/python -m lab.starter.rebuild $(DATA)
+
+# Fits the built-in guards again; see docs/built-in-guards.md.
+guards: install
+	$(BIN)/lab train judge $(DATA)/acceptability/cola.jsonl --name cola --replace
+	$(BIN)/python -m lab.starter.rebuild_guards $(DATA)

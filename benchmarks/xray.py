@@ -15,6 +15,7 @@ from lab.models.catalogue import find_model
 from lab.models.hub import locate
 from lab.study.instruments import Instruments
 from labcore.engine.hardware import cores, cpu_family
+from labcore.engine.sentences import sentence_spans
 from labcore.engine.surprisal import LanguageModel, Surprisal
 from labcore.engine.words import word_spans
 from labcore.store.home import Home
@@ -47,13 +48,14 @@ class Plain:
             distance = (self.log_odds(ids) - self.log_odds(hidden)).item()
         return bool(abs(attributed - distance) <= max(RELATIVE_TOLERANCE * abs(distance), ABSOLUTE_TOLERANCE))
 
-    def ablate(self, text: str, batch: int) -> Any:
-        """One run for each word. Punctuation goes with the word before it."""
+    def ablate(self, text: str, batch: int) -> list[Any]:
+        """One run for each word, and one for each sentence. Punctuation goes with the word before it."""
         ids, hidden = self._with_baseline(text)
         ends = [end - 1 for _, end in self.tokenizer(text, return_offsets_mapping=True)["offset_mapping"]]
-        words = (np.searchsorted([start for start, _ in word_spans(text)], ends, side="right") - 1).clip(0)
+        starts = ([start for start, _ in spans(text)] for spans in (word_spans, sentence_spans))
+        masks = (torch.tensor(np.searchsorted(each, ends, side="right") - 1).clamp(0)[None] for each in starts)
         method = FeatureAblation(self.log_odds)
-        return method.attribute(ids, hidden, feature_mask=torch.tensor(words)[None], perturbations_per_eval=batch)
+        return [method.attribute(ids, hidden, feature_mask=mask, perturbations_per_eval=batch) for mask in masks]
 
     def _with_baseline(self, text: str) -> tuple[torch.Tensor, torch.Tensor]:
         ids = self.tokenizer(text, return_tensors="pt").input_ids
@@ -101,7 +103,7 @@ def deletion(home: Home, texts: Sequence[str]) -> str:
         partial(Instruments(home, DETECTOR, fast=each, cache=False).explain, "deletion") for each in (False, True)
     )
     (_, plain), (true, own), (rough, quick) = _in_turn(
-        [lambda some: [peer.ablate(some[0], batch)], exact, fast], texts, 1
+        [lambda some: peer.ablate(some[0], batch), exact, fast], texts, 1
     )
     values = [[word.value for each in found for word in each.words] for found in (true, rough)]
     return (

@@ -1,10 +1,12 @@
-"""The main job from end to end: serve, replay the log, catch a copy that is set up wrongly, and X-ray it."""
+"""The main job from end to end: serve, replay the log, catch a wrong copy, X-ray it, and guard a rewrite."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+from guards.guard import Result
+from guards.loading import load_guard
 from lab import samples
 from lab.files.output import write_rows
 from lab.local_service import local_service
@@ -24,6 +26,11 @@ from labcore.store.home import Home
 
 _CLIENTS = 8
 _COPY = "demo-copy"
+_SOURCE = "The old bridge was repaired last spring, and traffic has been lighter since."
+_REWRITES = [
+    "The old bridge was fixed last spring, and traffic has been lighter ever since.",
+    "Volunteers repaired the old bridge last spring, and traffic has been lighter since.",  # an invented subject
+]
 
 
 class Sent(Value):
@@ -40,6 +47,7 @@ class Demo(Value):
     misconfigured: ParityReport
     corrected: ParityReport | None
     xray: Study
+    guarded: list[Result]
 
 
 def run_demo(home: Home, tell: Callable[[str | Sent | ParityReport | Study], None]) -> Demo:
@@ -68,9 +76,28 @@ def run_demo(home: Home, tell: Callable[[str | Sent | ParityReport | Study], Non
     tell("5. A short X-ray: what does the model respond to? A real one takes thousands of paragraphs")
     tell(xray := _xray(home, log.parent))
 
-    passed = parity.passed and not misconfigured.passed and corrected is not None and corrected.passed
+    tell(f"6. The meaning guard checks two rewrites of this:\n  {_SOURCE}")
+    guarded = load_guard(find_model(home, "meaning")).check(_SOURCE, _REWRITES)
+    for rewrite, result in zip(_REWRITES, guarded, strict=True):
+        why = "".join(f"\n    {reason.kind}: {reason.message}" for reason in result.reasons[:1])
+        tell(f"  {'passed' if result.passed else 'rejected'}: {rewrite}{why}")
+
+    passed = (
+        [each.passed for each in guarded] == [True, False]
+        and parity.passed
+        and not misconfigured.passed
+        and corrected is not None
+        and corrected.passed
+    )
     return Demo(
-        passed=passed, log=log, sent=sent, parity=parity, misconfigured=misconfigured, corrected=corrected, xray=xray
+        passed=passed,
+        log=log,
+        sent=sent,
+        parity=parity,
+        misconfigured=misconfigured,
+        corrected=corrected,
+        xray=xray,
+        guarded=guarded,
     )
 
 

@@ -1,5 +1,6 @@
 """Looking back at runs."""
 
+from lab.distil.results import Distilled
 from lab.grading.compare import ComparisonReport, show_comparison
 from lab.grading.grade import show_grade
 from lab.grading.results import GradeReport
@@ -13,7 +14,7 @@ class RunListing(Value):
 
 
 class ShownRun(RunHeader):
-    result: GradeReport | ComparisonReport
+    result: GradeReport | ComparisonReport | Distilled
 
 
 def list_runs(home: Home) -> RunListing:
@@ -22,5 +23,7 @@ def list_runs(home: Home) -> RunListing:
 
 def show_run(home: Home, reference: str) -> ShownRun:
     run = Runs(home).open(reference)
+    if run.kind == "distillation":
+        return ShownRun(**dict(run.header), result=Distilled.model_validate(run.result))
     result = show_grade(home, run.id, stored=True) if run.kind == "grade" else show_comparison(home, run.id)
     return ShownRun(**dict(run.header), result=result)

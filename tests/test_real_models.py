@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 import transformers
 
+from guards.loading import load_guard
 from lab import samples
 from lab.grading.attacks import attacked
 from lab.models.catalogue import find_model
@@ -43,6 +44,7 @@ def test_the_demo_shows_parity_then_mends_a_copy_and_looks_inside(lab):
     assert result.code == 0
     assert demo["parity"]["bit_identical"] == demo["parity"]["records"] > 20
     assert (demo["misconfigured"]["cause"], demo["corrected"]["passed"]) == ("normalisation", True)
+    assert [each["passed"] for each in demo["guarded"]] == [True, False]
     study = demo["xray"]
     assert (study["gradients"]["paragraphs"], study["gradients"]["not_converged"]) == (6, [])
     surprisal = {each["cohort"].split(" / ")[1]: each["median"]["value"] for each in study["perplexity"]["cohorts"]}
@@ -61,3 +63,59 @@ def test_starter_bands_the_samples_as_its_card_says_and_shrugs_off_disguises(hom
         assert [(s.log_odds, s.band) for s in disguised] == [(s.log_odds, s.band) for s in scores]
     [opening] = detector.score([" ".join(ai[1].split()[:25])])
     assert (opening.band, opening.cautions) == ("mixed", ("too short",))
+
+
+SOURCE = (
+    "The council repaired the old bridge last spring. An estimated 40 workers spent three months on it. "
+    "Traffic has been lighter since then, and shops along the river have reported better trade."
+)
+
+
+@pytest.fixture(scope="module")
+def meaning(home):
+    return load_guard(find_model(home, "meaning"))
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        SOURCE.replace("repaired", "fixed"),
+        SOURCE.replace("then, and shops", "then. Shops"),
+        SOURCE.replace("spring. An", "spring, and an"),
+        " ".join(f"{sentence.rstrip('.')}." for sentence in SOURCE.split(". ")[::-1]).replace("repaired", "fixed"),
+    ],
+    ids=["reworded", "split", "merged", "reordered"],
+)
+def test_meaning_passes_the_same_thing_said_otherwise(meaning, rewrite):
+    assert meaning.check(SOURCE, [rewrite])[0].reasons == ()
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "kind"),
+    [
+        (SOURCE.replace("The council", "A group of volunteers"), "contradicted"),
+        (SOURCE.replace("An estimated 40", "Forty"), "qualifier"),
+        (SOURCE.replace("lighter", "heavier"), "contradicted"),
+        (SOURCE.partition(" Traffic")[0], "dropped"),
+        (f"{SOURCE} The mayor was delighted with the result.", "invented"),
+    ],
+)
+def test_meaning_rejects_a_change(meaning, rewrite, kind):
+    [result] = meaning.check(SOURCE, [rewrite])
+    assert (result.passed, kind in {reason.kind for reason in result.reasons}) == (False, True)
+
+
+def test_a_change_in_the_last_sentence_of_2000_words_is_caught(meaning):
+    body = " ".join([*samples.model_written(), *samples.human_written(18)])
+    source, rewrite = (f"{body} In the end, the committee {verb} the plan." for verb in ("approved", "postponed"))
+    [result] = meaning.check(source, [rewrite])
+    spans = [rewrite[span.start : span.end] for reason in result.reasons for span in reason.rewrite]
+    assert (len(body.split()) > 2000, result.passed, "postponed" in " ".join(spans)) == (True, False, True)
+
+
+def test_the_built_in_guards_are_certified_and_readability_rejects_broken_english(home, meaning):
+    readability = load_guard(find_model(home, "readability"))
+    broken = "The council repair the old bridge at last spring. Estimated 40 workers has spend three month on it."
+    good, bad = readability.check(SOURCE, [SOURCE.replace("repaired", "fixed"), broken])
+    assert (good.passed, bad.passed) == (True, False)
+    assert [guard.settings.certificate.certified for guard in (meaning, readability)] == [True, True]

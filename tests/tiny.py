@@ -17,23 +17,26 @@ def corpus():
 
 
 @cache
-def tokenizer(family):
+def tokenizer(family, window=WINDOW):
+    if family == "bart":
+        return tokenizer("roberta", window)
     if family in ("roberta", "gpt2"):
         trained = ByteLevelBPETokenizer()
         trained.train_from_iterator(corpus(), 1500, special_tokens=["<s>", "<pad>", "</s>", "<unk>", "<mask>"])
         model = json.loads(trained.to_str())["model"]
         kind = transformers.RobertaTokenizer if family == "roberta" else transformers.GPT2Tokenizer
         extra = {} if family == "roberta" else {"unk_token": "<unk>", "bos_token": "<s>", "eos_token": "</s>"}
-        return kind(vocab=model["vocab"], merges=list(map(tuple, model["merges"])), model_max_length=WINDOW, **extra)
+        return kind(vocab=model["vocab"], merges=list(map(tuple, model["merges"])), model_max_length=window, **extra)
     words = sorted({word for text in corpus() for word in text.lower().split() if word.isalpha()})
     letters = [*"abcdefghijklmnopqrstuvwxyz.,"]
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{each}" for each in letters), *words]
     vocab = {piece: index for index, piece in enumerate(dict.fromkeys(pieces))}
-    return transformers.BertTokenizer(vocab=vocab, model_max_length=WINDOW)
+    return transformers.BertTokenizer(vocab=vocab, model_max_length=window)
 
 
-def save_model(folder, family="roberta", labels=("human", "ai"), seed=0, **options):
-    tokens = tokenizer(family)
+def save_model(folder, family="roberta", labels=("human", "ai"), seed=0, window=WINDOW, lean=None, **options):
+    """With `lean=(label, share)`, that label wins for about that share of short texts."""
+    tokens = tokenizer(family, window)
     sizes = {
         "distilbert": {"dim": 32, "n_layers": 2, "n_heads": 2, "hidden_dim": 64},
         "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 2, "bos_token_id": 0, "eos_token_id": 2},
@@ -44,12 +47,18 @@ def save_model(folder, family="roberta", labels=("human", "ai"), seed=0, **optio
     config = transformers.AutoConfig.for_model(
         family,
         vocab_size=len(tokens),
-        max_position_embeddings=WINDOW + 2 * (family == "roberta"),
+        max_position_embeddings=window + 2 * (family == "roberta"),
         id2label=dict(enumerate(labels)),
         **{"initializer_range": 0.3} | sizes | options,  # large enough for scores to spread over the bands
     )
     torch.manual_seed(seed)
-    transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
+    model = transformers.AutoModelForSequenceClassification.from_config(config).eval().requires_grad_(False)
+    if lean:
+        own = labels.index(lean[0])
+        logits = torch.cat([model(**tokens(text[:90], return_tensors="pt")).logits for text in corpus()])
+        others = torch.cat([logits[:, :own], logits[:, own + 1 :]], 1).logsumexp(1)
+        model.classifier.out_proj.bias[own] += (others - logits[:, own]).quantile(lean[1])
+    model.save_pretrained(folder)
     tokens.save_pretrained(folder)
     return folder
 

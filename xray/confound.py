@@ -13,13 +13,14 @@ from labcore.stats.rates import Estimate
 from labcore.stats.resampling import Floats, numbered
 from xray.grammar import Mistake
 from xray.paragraphs import Paragraph, groups_of, sources_of
-from xray.validation import NOISE, Separation, area, centred, held_out_scores, variance_explained
+from xray.validation import NOISE, Separation, area, centred, held_out_area, held_out_scores, variance_explained
 
 
 class Confound(Value):
     sources: int
     variance_from_source: Estimate | None
     style: Separation
+    style_within_label: Estimate | None  # and source, since AI and human texts differ in style and in score alike
     labels: Separation
     spread_within_source: float | None  # the standard deviation of the error-free texts' log-odds
     limits: list[str]  # what the data cannot test, and why
@@ -32,33 +33,35 @@ def separate(
     sources, log_odds = sources_of(paragraphs), [paragraph.score.log_odds for paragraph in paragraphs]
     count = len(set(sources)) if any(sources) else 0
     clean = [paragraph for index, paragraph in enumerate(paragraphs) if not (mistakes and mistakes[index])]
-    style = _by_style(clean, "error-free" if mistakes else "unchecked", count > 0, seed)
-    labels = _by_score([paragraph for paragraph in paragraphs if paragraph.label], count > 0)
+    style = Separation(
+        name=f"{'error-free' if mistakes else 'unchecked'} texts above the median score, by style",
+        paragraphs=len(clean),
+        pooled=_by_style(clean, [""] * len(clean), seed),
+        within_source=_by_style(clean, sources_of(clean), seed) if count else None,
+    )
+    labelled = [paragraph for paragraph in paragraphs if paragraph.label]
+    labels = _by_score(labelled, count > 0)
+    # A source that is one group is held out whole, and then nothing is known of it.
+    repeated = count > 1 and len(set(zip(sources, groups_of(paragraphs), strict=True))) >= 3 * count
     return Confound(
         sources=count,
         variance_from_source=(
-            variance_explained(np.array(sources)[:, None], log_odds, groups_of(paragraphs), seed) if count > 1 else None
+            variance_explained(np.array(sources)[:, None], log_odds, groups_of(paragraphs), seed) if repeated else None
         ),
         style=style,
+        style_within_label=_by_style(clean, [f"{p.source} {p.label}" for p in clean], seed) if labelled else None,
         labels=labels,
         spread_within_source=_spread(clean),
         limits=_limits(count, style, labels),
     )
 
 
-def _by_style(paragraphs: Sequence[Paragraph], kind: str, has_sources: bool, seed: int) -> Separation:
-    name = f"{kind} texts above the median score, by style"
+def _by_style(paragraphs: Sequence[Paragraph], strata: Sequence[str], seed: int) -> Estimate | None:
     if not paragraphs:
-        return Separation(name=name, paragraphs=0, pooled=None, within_source=None)
-    features = np.array([list(Style.of(p.text).model_dump().values()) for p in paragraphs])
-    log_odds, groups = np.array([p.score.log_odds for p in paragraphs]), groups_of(paragraphs)
-
-    def auc(sources: Sequence[str]) -> Estimate | None:
-        above = _above_median(log_odds, sources)
-        return area(held_out_scores(centred(features, sources), above, groups, seed), above, groups, sources)
-
-    within = auc(sources_of(paragraphs)) if has_sources else None
-    return Separation(name=name, paragraphs=len(paragraphs), pooled=auc([""] * len(paragraphs)), within_source=within)
+        return None
+    features, groups = centred([Style.of(p.text).vector for p in paragraphs], strata), groups_of(paragraphs)
+    above = _above_median(np.array([p.score.log_odds for p in paragraphs]), strata)
+    return held_out_area(held_out_scores(features, above, groups, seed), above, groups, strata)
 
 
 def _spread(paragraphs: Sequence[Paragraph]) -> float | None:

@@ -24,10 +24,7 @@ def by_deletion(
 ) -> list[Explanation | Failure]:
     """With `rough`, a named fast route scores the edited texts. The text's own score is always exact."""
     baseline = _empty_score(detector)
-    return [
-        _explain(detector, text, score, baseline, rough) if isinstance(score, Score) else score
-        for text, score in zip(texts, detector.score(texts), strict=True)
-    ]
+    return [_explain(detector, text, baseline, rough) for text in texts]
 
 
 def without(text: str, span: Span) -> str:
@@ -39,14 +36,21 @@ def without(text: str, span: Span) -> str:
 
 
 def _explain(
-    detector: Detector, text: str, score: Score, baseline: float, rough: tuple[str, Network] | None
+    detector: Detector, text: str, baseline: float, rough: tuple[str, Network] | None
 ) -> Explanation | Failure:
+    [split] = detector.split_all([text])
+    if isinstance(split, Failure):
+        return split
     words, sentences = word_spans(text), sentence_spans(text)
     if len(words) > MOST_WORDS:
         return Failure(error=f"deletion takes up to {MOST_WORDS:,} words, and this has {len(words):,}: use gradients")
     route, network = rough or ("exact", detector.network)
-    whole, *rest = _rescored(detector.on(network), text, [*words, *sentences], baseline)
-    values = [whole - each for each in rest]
+    whole, *rest = _rescored(detector.on(network), text, split, [*words, *sentences])
+    score = detector.score([text])[0] if rough else whole
+    assert isinstance(whole, Score)
+    assert isinstance(score, Score)
+    # The only edit that cannot be scored is one that leaves nothing.
+    values = [whole.log_odds - (each.log_odds if isinstance(each, Score) else baseline) for each in rest]
     return Explanation(
         log_odds=score.log_odds,
         band=score.band,
@@ -61,9 +65,9 @@ def _explain(
     )
 
 
-def _rescored(detector: Detector, text: str, spans: Sequence[Span], baseline: float) -> Iterator[float]:
+def _rescored(detector: Detector, text: str, split: Split, spans: Sequence[Span]) -> Iterator[Score | Failure]:
     """The text's score, then its score without each span. A window that a deletion leaves alone is run once."""
-    own = {tokens.tobytes() for tokens in tokens_of(detector.split_all([text]))}
+    own = {tokens.tobytes() for tokens in tokens_of([split])}
     known: dict[bytes, Logits] = {}
     step = max(1, _CHUNK_CHARACTERS // len(text))
     edits: list[Span | None] = [None, *spans]
@@ -71,9 +75,7 @@ def _rescored(detector: Detector, text: str, spans: Sequence[Span], baseline: fl
         splits = detector.split_all([without(text, span) if span else text for span in edits[first : first + step]])
         fresh = {key: tokens for tokens in tokens_of(splits) if (key := tokens.tobytes()) not in known}
         known |= zip(fresh, run_windows(detector.network, list(fresh.values())), strict=True)
-        answers = detector.conclude_all(splits, [known[tokens.tobytes()] for tokens in tokens_of(splits)])
-        # The only edit that cannot be scored is one that leaves nothing.
-        yield from (answer.log_odds if isinstance(answer, Score) else baseline for answer in answers)
+        yield from detector.conclude_all(splits, [known[tokens.tobytes()] for tokens in tokens_of(splits)])
         known = {key: known[key] for key in own}
 
 

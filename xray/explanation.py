@@ -33,8 +33,9 @@ class Explanation(Value):
     points: int | None = None
 
     @property
-    def baseline_is_neutral(self) -> bool:
-        return abs(self.baseline_log_odds) <= NEUTRAL_WITHIN
+    def baseline_misleads(self) -> bool:
+        """Whether the values were measured along a path from a baseline that is not neutral."""
+        return self.path_error is not None and abs(self.baseline_log_odds) > NEUTRAL_WITHIN
 
 
 def pushes(spans: Iterable[tuple[int, int]], values: Iterable[float]) -> tuple[Push, ...]:

@@ -52,8 +52,15 @@ class Mistake(Value):
 class Checker:
     """Made by `open_checker`. `scope` names all that its results depend on, apart from the text."""
 
-    def __init__(self, address: Callable[[], str], language: str, version: str, build: str) -> None:
-        self._address = address
+    def __init__(
+        self,
+        address: Callable[[], str],
+        language: str,
+        version: str,
+        build: str,
+        stop: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._address, self._stop = address, stop
         self.language = language
         self.version = version
         counted = [FORMAT, PIECE_CHARACTERS, _ERROR_TYPES, _ERROR_CATEGORIES, _HINT_TYPES, _HINT_CATEGORIES]
@@ -70,6 +77,11 @@ class Checker:
                 for (index, _, _), mistakes in zip(pieces, answers, strict=True):
                     found[index] += mistakes
         return found
+
+    def rest(self) -> None:
+        """Stop the local server, to free its memory. Another check would start it again."""
+        vars(self).pop("_client", None)
+        self._stop()
 
     @cached_property
     def _client(self) -> "LanguageTool":
@@ -100,7 +112,11 @@ def open_checker(home: Home, url: str | None = None, language: str = "en-US") ->
     build = languagetool.server_digest(home)
     with ExitStack() as stack:
         yield Checker(
-            lambda: stack.enter_context(languagetool.local_server(home)), language, languagetool.VERSION, build
+            lambda: stack.enter_context(languagetool.local_server(home)),
+            language,
+            languagetool.VERSION,
+            build,
+            stack.close,
         )
 
 
@@ -113,6 +129,8 @@ def _identify(url: str, language: str) -> tuple[str, str]:
         raise BadInput(f'"{url}" is not the address of a server. Write it like http://localhost:8081.') from None
     except httpx.HTTPError as error:
         raise Unavailable(f"LanguageTool at {url} did not answer: {error}. Check that it is running.") from None
+    if answer.status_code == httpx.codes.BAD_REQUEST and "language" in answer.text:
+        raise BadInput(f'LanguageTool at {url} has no language "{language}". Try en-US.')
     try:
         software = answer.json()["software"]
         return str(software["version"]), hash_json(software)

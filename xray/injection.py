@@ -31,6 +31,7 @@ _APART = 20  # characters between two errors, so that one mistake cannot vouch f
 class Trial:
     paragraph: Paragraph
     change: str  # a kind of error, TWO, or a control
+    edits: Sequence[Edit]  # none for a control
     text: str
     score: Score
 
@@ -48,13 +49,13 @@ class Effect(Value):
 
 
 class Injection(Value):
+    """A trial sets a paragraph against itself, so every effect is within source."""
+
     confirmed: bool
     effects: dict[str, list[Effect]]  # by label
-
-    @property
-    def decisive(self) -> list[Effect]:
-        """The effects on AI text, which is what a rewriter starts from, or else on what there is."""
-        return self.effects.get("ai") or self.effects.get("unlabelled") or self.effects.get("human") or []
+    population: str  # the texts that the verdict uses
+    decisive: list[Effect]
+    by_source: dict[str, Effect]  # of one error, on those texts
 
 
 def inject(paragraphs: Sequence[Paragraph], score: Scoring, check: Check | None, seed: int = 0) -> list[Trial]:
@@ -88,25 +89,39 @@ def inject(paragraphs: Sequence[Paragraph], score: Scoring, check: Check | None,
     kept = [[each[0] for each in singles[i * len(KINDS) : (i + 1) * len(KINDS)] if each] for i in range(len(texts))]
     doubles = first_confirmed([(text, _pairs(text, each, seed)) for text, each in zip(texts, kept, strict=True)])
     variants = [
-        (paragraph, change, text)
+        (paragraph, change, own, text)
         for paragraph, ones, two in zip(paragraphs, kept, doubles, strict=True)
-        for change, text in _variants(paragraph.text, ones, two).items()
+        for change, own, text in _variants(paragraph.text, ones, two)
         if text != paragraph.text
     ]
-    scores = score([text for _, _, text in variants])
+    scores = score([text for *_, text in variants])
     return [Trial(*variant, each) for variant, each in zip(variants, scores, strict=True) if isinstance(each, Score)]
 
 
-def summarise(trials: Sequence[Trial], confirmed: bool) -> Injection:
-    rows: dict[str, Sequence[str]] = {ONE: KINDS, **{change: [change] for change in (*KINDS, TWO, *CONTROLS)}}
+def summarise(trials: Sequence[Trial], confirmed: bool, fewest_paragraphs: int = 10) -> Injection:
+    # A rewriter starts from AI text, and a text that is already at the bottom of the scale cannot fall.
+    outside = [trial for trial in trials if trial.paragraph.score.band != "human"]
+    populations = {
+        "AI texts outside the human band": [trial for trial in outside if trial.paragraph.label == "ai"],
+        "texts outside the human band": outside,
+        "texts": list(trials),
+    }
+    sizes = {name: len({t.paragraph.group for t in own if t.change in KINDS}) for name, own in populations.items()}
+    population = next((name for name, size in sizes.items() if size >= fewest_paragraphs), "texts")
+    errors = (trial for trial in populations[population] if trial.change in KINDS and trial.paragraph.source)
     by_label = grouped(trials, lambda trial: trial.paragraph.label or "unlabelled")
     return Injection(
         confirmed=confirmed,
-        effects={
-            label: [_effect(name, [trial for trial in own if trial.change in kinds]) for name, kinds in rows.items()]
-            for label, own in by_label.items()
-        },
+        effects={label: _effects(own) for label, own in by_label.items()},
+        population=population,
+        decisive=_effects(populations[population]),
+        by_source={name: _effect(ONE, own) for name, own in grouped(errors, lambda t: str(t.paragraph.source)).items()},
     )
+
+
+def _effects(trials: Sequence[Trial]) -> list[Effect]:
+    rows: dict[str, Sequence[str]] = {ONE: KINDS, **{change: [change] for change in (*KINDS, TWO, *CONTROLS)}}
+    return [_effect(name, [trial for trial in trials if trial.change in kinds]) for name, kinds in rows.items()]
 
 
 def _pairs(text: str, singles: Sequence[Edit], seed: int) -> list[tuple[Edit, Edit]]:
@@ -115,9 +130,10 @@ def _pairs(text: str, singles: Sequence[Edit], seed: int) -> list[tuple[Edit, Ed
     return sorted(apart, key=lambda _: chance.random())
 
 
-def _variants(text: str, singles: Sequence[Edit], double: Sequence[Edit]) -> dict[str, str]:
-    errors: dict[str, str] = {edit.kind: edits.apply(text, [edit]) for edit in singles}
-    return errors | {TWO: edits.apply(text, double)} | {name: control(text) for name, control in CONTROLS.items()}
+def _variants(text: str, singles: Sequence[Edit], double: Sequence[Edit]) -> list[tuple[str, Sequence[Edit], str]]:
+    errors: list[tuple[str, Sequence[Edit]]] = [*((edit.kind, [edit]) for edit in singles), (TWO, double)]
+    controls = [(name, (), control(text)) for name, control in CONTROLS.items()]
+    return [*((change, own, edits.apply(text, own)) for change, own in errors), *controls]
 
 
 def _effect(change: str, trials: Sequence[Trial]) -> Effect:

@@ -16,7 +16,7 @@ from labcore.engine.values import Value
 from labcore.stats.resampling import Floats, spearman
 from xray.injection import Trial
 from xray.paragraphs import Paragraph, grouped, groups_of, sources_of
-from xray.validation import Separation, area, held_out_scores
+from xray.validation import Separation, held_out_area, held_out_scores
 
 Vectors = Callable[[Sequence[str]], Sequence[NDArray[Any]]]
 
@@ -98,8 +98,8 @@ def _probe(trials: Sequence[Trial], vectors_of: Vectors, verdict: NDArray[Any], 
         auc=Separation(
             name="has an error, by the pooled vector",
             paragraphs=len(clean),
-            pooled=area(scores, has_error, groups),
-            within_source=area(scores, has_error, groups, sources) if any(sources) else None,
+            pooled=held_out_area(scores, has_error, groups),
+            within_source=held_out_area(scores, has_error, groups, sources) if any(sources) else None,
         ),
         cosine_with_verdict=_cosine(model.fit(features, has_error).coef_[0] @ basis, verdict),
         chance=min(1.0, 1.96 / np.sqrt(len(verdict))),

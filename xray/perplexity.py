@@ -44,6 +44,7 @@ class Perplexity(Value):
     fifths: list[Fifth]
     fifths_within_source: list[Fifth]
     rank_correlation: Estimate | None
+    rank_correlation_within_source: Estimate | None
     variance_explained: list[Separation]
 
 
@@ -57,6 +58,7 @@ def relate(
     read = {index: each.nats for index, each in enumerate(surprisals) if isinstance(each, Surprisal)}
     kept, nats = [paragraphs[index] for index in read], np.array(list(read.values()))
     sources, groups = sources_of(kept), np.array(groups_of(kept))
+    log_odds = [paragraph.score.log_odds for paragraph in kept]
     cohorts = grouped(range(len(kept)), lambda index: kept[index].cohort)
     return Perplexity(
         paragraphs=len(kept),
@@ -66,7 +68,10 @@ def relate(
         ],
         fifths=_fifths(kept, nats, np.zeros(len(kept), int)),
         fifths_within_source=_fifths(kept, nats, numbered(sources)) if any(sources) else [],
-        rank_correlation=rank_correlation(nats, [p.score.log_odds for p in kept], groups),
+        rank_correlation=rank_correlation(nats, log_odds, groups),
+        rank_correlation_within_source=(
+            rank_correlation(centred(nats, sources), centred(log_odds, sources), groups) if any(sources) else None
+        ),
         variance_explained=_explained(kept, nats, mistakes and [mistakes[index] for index in read], seed),
     )
 
@@ -91,7 +96,7 @@ def _explained(
 ) -> list[Separation]:
     if not paragraphs:
         return []
-    style = [list(Style.of(p.text).model_dump().values()) for p in paragraphs]
+    style = [Style.of(p.text).vector for p in paragraphs]
     fluency = [_fluency(p.text, mistakes[i] if mistakes else None) for i, p in enumerate(paragraphs)]
     models = {
         "perplexity alone": np.column_stack([nats]),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -54,7 +54,7 @@ class Plan(Value):
         return hash_json(self.model_dump())
 
     @property
-    def entries(self) -> dict[str, object]:
+    def entries(self) -> dict[str, Any]:
         tables = {key: value if isinstance(value, dict) else {"": value} for key, value in self.model_dump().items()}
         return {f"{name}.{key}".rstrip("."): value for name, table in tables.items() for key, value in table.items()}
 
@@ -76,27 +76,28 @@ class Registration(Value):
     format: Literal[1] = 1
     plan: Plan
     digest: str
+    columns: dict[str, str]  # that give the source, the label and the group, which shape a verdict as much
     time: datetime
     has_results: bool = False
 
     @classmethod
-    def enter(cls, plan: Plan, files: Sequence[Path]) -> Self:
-        """The earliest plan in any of the files that has results, or else this plan. All the files then hold it."""
-        binding = [earlier for file in files if file.exists() and (earlier := cls._read(file)).has_results]
-        fresh = cls(plan=plan, digest=plan.digest, time=datetime.now(UTC))
-        return min(binding, key=lambda earlier: earlier.time, default=fresh)._written(files)
+    def of(cls, plan: Plan, columns: dict[str, str]) -> Self:
+        return cls(plan=plan, digest=plan.digest, columns=columns, time=datetime.now(UTC))
 
-    def with_results(self, files: Sequence[Path]) -> Self:
-        return self.model_copy(update={"has_results": True})._written(files)
-
-    def changes(self, plan: Plan) -> list[Change]:
-        first = self.plan.entries
-        return [Change(key=key, was=first[key], now=now) for key, now in plan.entries.items() if now != first[key]]
-
-    def _written(self, files: Sequence[Path]) -> Self:
+    def enter(self, files: Sequence[Path], has_results: bool = False) -> Self:
+        """Put it in each file that is still open. Returns the record that binds: the first that it departs from."""
+        records = []
         for file in files:
-            write_text(file, self.model_dump_json(indent=1) + "\n")
-        return self
+            record = self._read(file) if file.exists() else self
+            if not record.has_results:
+                record = self.model_copy(update={"has_results": has_results})
+                write_text(file, record.model_dump_json(indent=1) + "\n")
+            records.append(record)
+        return next((record for record in records if record.changes(self)), records[0])
+
+    def changes(self, later: Self) -> list[Change]:
+        was, now = self.plan.entries | self.columns, later.plan.entries | later.columns
+        return [Change(key=key, was=was[key], now=now[key]) for key in was if now.get(key, was[key]) != was[key]]
 
     @classmethod
     def _read(cls, file: Path) -> Self:

@@ -69,7 +69,7 @@ def summarise(
         baseline=median([each.baseline_log_odds for each in found], groups),
         distance=median([abs(each.log_odds - each.baseline_log_odds) for each in found], groups),
         residual=median([abs(each.residual) for each in found], groups),
-        baselines_not_neutral=sum(not each.baseline_is_neutral for each in found),
+        baselines_not_neutral=sum(each.baseline_misleads for each in found),
     )
 
 

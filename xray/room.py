@@ -53,7 +53,6 @@ def measure_room(moves: Sequence[Move]) -> Room:
     }
     outside = [move for move in moves if move.before.band != "human"]
     reached = [move.after.band == "human" for move in outside]
-    within = median(list(ranked.values()), list(ranked))
     return Room(
         rewrites=len(moves),
         paragraphs=len(siblings),
@@ -63,6 +62,6 @@ def measure_room(moves: Sequence[Move]) -> Room:
         scored_lower=Rate.among(log_odds < 0, sources),
         reached_human_band=Rate.among(reached, [move.source for move in outside]) if outside else None,
         rank_correlation=rank_correlation(surprisal, log_odds, sources),
-        within_paragraph=within and Estimate(value=within.value, low=max(-1, within.low), high=min(1, within.high)),
+        within_paragraph=median(list(ranked.values()), list(ranked), within=1),
         ranked_paragraphs=len(ranked),
     )

@@ -38,7 +38,7 @@ def centred(values: ArrayLike, sources: Sequence[str]) -> Floats:
 
 
 def variance_explained(features: ArrayLike, target: ArrayLike, groups: Sequence[str], seed: int) -> Estimate | None:
-    """R² of a linear model on numbers, or on names. It falls below 0 if the features only add noise."""
+    """R² of a linear model on numbers, or on names. Features that only add noise explain 0."""
     x, y = np.asarray(features), np.asarray(target, float)
     if len(set(groups)) < 2 * FOLDS or y.std() < NOISE:
         return None
@@ -53,7 +53,7 @@ def variance_explained(features: ArrayLike, target: ArrayLike, groups: Sequence[
         spread = weights @ (y - np.average(y, weights=weights)) ** 2
         return 1 - weights @ missed / spread if spread else np.nan
 
-    return estimate(groups, explained, most=1)
+    return _for_fitting(estimate(groups, explained))
 
 
 def held_out_scores(
@@ -71,6 +71,12 @@ def held_out_scores(
     return scores
 
 
+def held_out_area(
+    scores: Floats | None, above: NDArray[np.bool_], groups: Sequence[str], sources: Sequence[str] | None = None
+) -> Estimate | None:
+    return _for_fitting(area(scores, above, groups, sources))
+
+
 def area(
     scores: ArrayLike | None, above: NDArray[np.bool_], groups: Sequence[str], sources: Sequence[str] | None = None
 ) -> Estimate | None:
@@ -83,6 +89,15 @@ def area(
         return None
     scored = Scored.of(np.compress(kept, scores), above[kept], np.compress(kept, groups))
     return auroc(scored, area_within(scored, source[kept]))
+
+
+def _for_fitting(found: Estimate | None) -> Estimate | None:
+    """Resampling held-out scores takes the fitted models as given. They vary too, by up to as much again."""
+    if found is None:
+        return None
+    ends = (found.value + (end - found.value) * np.sqrt(2) for end in (found.low, found.high))
+    value, low, high = np.clip([found.value, *ends], 0, 1)
+    return Estimate(value=value, low=low, high=high)
 
 
 def _scaling() -> Pipeline:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from labcore.engine.values import Value
 from labcore.stats.rates import Estimate
+from labcore.stats.resampling import FEWEST_GROUPS
 from xray.confound import Confound
 from xray.edits import KINDS
 from xray.injection import ONE, Injection
@@ -45,7 +46,7 @@ def apply_rules(plan: Plan, found: Findings, checked: bool, changes: Sequence[Ch
         _fluency(plan, found.injection),
         _style(plan, found.confound, checked),
         _source(plan, found.confound),
-        _words(plan, found.deletion),
+        _words(plan, found),
     ]
     changed = {change.key.partition(".")[0] for change in changes}
     remeasured = any(change.remeasures for change in changes)
@@ -67,16 +68,23 @@ def _fluency(plan: Plan, injection: Injection | None) -> Test:
     if not injection.confirmed:
         return Test(rule="fluency", met=None, says="The injected errors are unconfirmed, without LanguageTool.")
     effects, bar = {effect.change: effect for effect in injection.decisive}, plan.fluency.log_odds
-    one, needed = effects.get(ONE), plan.fluency.fewest_paragraphs
-    if not (one and one.median and one.paragraphs >= needed):
-        says = f"{one.paragraphs if one else 0} paragraphs took a confirmed error. It takes {needed}, from 5 groups."
+    one, needed = effects[ONE], plan.fluency.fewest_paragraphs
+    if one.paragraphs < needed:
+        says = f"{one.paragraphs} paragraphs took a confirmed error. It takes {needed}."
+        return Test(rule="fluency", met=None, says=says)
+    if not one.median:
+        says = f"The paragraphs that took a confirmed error are in fewer than {FEWEST_GROUPS} groups."
         return Test(rule="fluency", met=None, says=says)
     met = abs(one.median.value) >= bar
     says = (
-        f"One confirmed error moves the log-odds by a median of {one.median:+.2f}, in {one.paragraphs:,} paragraphs. "
-        f"A fluency detector needs {bar:g} either way.{_doubt(one.median, bar, -bar)}"
+        f"One confirmed error moves the log-odds by a median of {one.median:+.2f}, in {one.paragraphs:,} "
+        f"{injection.population}. A fluency detector needs {bar:g} either way.{_doubt(one.median, bar, -bar)}"
     )
-    strong = [kind for kind in KINDS if (moved := effects[kind].median) and abs(moved.value) >= bar]
+    parts = {
+        **{kind: effects[kind] for kind in KINDS},
+        **{f"the source {s}": e for s, e in injection.by_source.items()},
+    }
+    strong = [name for name, effect in parts.items() if effect.median and abs(effect.median.value) >= bar]
     aside = f" Taken alone, it is reached by: {', '.join(strong)}." if strong and not met else ""
     return Test(rule="fluency", met=met, says=says + aside, measured=one.median)
 
@@ -103,14 +111,20 @@ def _style(plan: Plan, confound: Confound | None, checked: bool) -> Test:
         f"{style.within_source:.2f}{f'; pooled, {style.pooled:.2f}' if style.pooled else ''}. "
         f"A learnable style needs {bar:g}.{_doubt(style.within_source, bar)}"
     )
-    return Test(rule="style", met=style.within_source.value >= bar, says=says, measured=style.within_source)
+    met = style.within_source.value >= bar
+    if alike := confound.style_within_label:
+        says += f" Among texts of one source and label, it is {alike:.2f}"
+        says += ", so style may only be marking who wrote them." if met and alike.value < bar else "."
+    return Test(rule="style", met=met, says=says, measured=style.within_source)
 
 
 def _source(plan: Plan, confound: Confound | None) -> Test:
     if confound is None:
         return Test(rule="source", met=None, says="The confound step did not run.")
     if not (explained := confound.variance_from_source):
-        return Test(rule="source", met=None, says="It takes two sources, ten groups, and scores that vary.")
+        return Test(
+            rule="source", met=None, says="It takes several sources of several groups each, and scores that vary."
+        )
     bar = plan.source.variance
     says = (
         f"The source alone explains {explained:.0%} of the variance in log-odds. "
@@ -119,16 +133,18 @@ def _source(plan: Plan, confound: Confound | None) -> Test:
     return Test(rule="source", met=explained.value >= bar, says=says, measured=explained)
 
 
-def _words(plan: Plan, deletion: Pushes | None) -> Test:
-    if deletion is None:
-        return Test(rule="words", met=None, says="The deletion step did not run.")
-    words = sorted([*deletion.toward_ai, *deletion.toward_human], key=lambda word: -abs(word.mean.value))
+def _words(plan: Plan, found: Findings) -> Test:
+    """Deleting a word shows nothing while another copy of it remains, so gradients have a say too."""
+    methods = {name: own for name, own in (("deletion", found.deletion), ("gradients", found.gradients)) if own}
+    if not methods:
+        return Test(rule="words", met=None, says="Neither the deletion step nor the gradients step ran.")
+    words = [(word, name) for name, own in methods.items() for word in (*own.toward_ai, *own.toward_human)]
     if not words:
         says = f"No word that moves the score is in {plan.words.fewest_paragraphs} of the sampled paragraphs."
         return Test(rule="words", met=None, says=says)
-    top, bar = words[0], plan.words.log_odds
+    (top, method), bar = max(words, key=lambda each: abs(each[0].mean.value)), plan.words.log_odds
     says = (
-        f'The strongest word is "{top.word}", which pushes by a mean of {top.mean:+.2f} in {top.paragraphs} '
+        f'The strongest word is "{top.word}": by {method}, it pushes by a mean of {top.mean:+.2f} in {top.paragraphs} '
         f"paragraphs. A trigger word needs {bar:g} either way.{_doubt(top.mean, bar, -bar)}"
     )
     return Test(rule="words", met=abs(top.mean.value) >= bar, says=says, measured=top.mean)

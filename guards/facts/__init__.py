@@ -17,6 +17,8 @@ from guards.facts.quantities import quantity_changes
 from guards.facts.words import Words
 from guards.reasons import Reason
 
+KINDS = ("number", "unit", "date", "name", "negation", "qualifier", "claim")
+
 
 @dataclass(frozen=True)
 class Facts:

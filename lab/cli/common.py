@@ -73,7 +73,7 @@ class Command(TyperCommand):
         return super().parse_args(ctx, spread)
 
 
-_GREEDY = ("--from", "--exclude", "--slice", "--within", "--leave-out", "--cohort")
+_GREEDY = ("--from", "--exclude", "--slice", "--within", "--leave-out", "--cohort", "--student")
 
 
 def group(description: str) -> typer.Typer:

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from lab.cli import compare, grade, languagetool, models, parity, runs, score, serve, sets, tune, upkeep, xray
+from lab.cli import compare, grade, guards, languagetool, models, parity, runs, score, serve, sets, tune, upkeep, xray
 from lab.cli.common import Command, group
 
 app = group("Score texts exactly as production does, prove it, and grade what comes next. New here? Run `lab demo`.")
@@ -16,9 +16,12 @@ app.command(cls=Command)(compare.compare)
 app.command(cls=Command)(tune.calibrate)
 app.command(cls=Command)(xray.xray)
 app.command()(xray.explain)
+app.command(cls=Command)(guards.distil)
+app.command()(guards.audit)
 app.command()(runs.runs)
 app.command()(upkeep.doctor)
 app.add_typer(models.app, name="models")
+app.add_typer(guards.app, name="guard")
 app.add_typer(sets.app, name="sets")
 app.add_typer(tune.train, name="train")
 app.add_typer(languagetool.app, name="languagetool")

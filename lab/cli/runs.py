@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from lab.cli import common, compare, grade
+from lab.cli import common, compare, grade, guards
 
 if TYPE_CHECKING:
     from lab.runs import RunListing, ShownRun
@@ -34,8 +34,15 @@ def _render_listing(listing: "RunListing") -> str:
 
 
 def _render(run: "ShownRun") -> str:
+    from lab.distil.results import Distilled
     from lab.grading.results import GradeReport
 
-    result = grade.render(run.result) if isinstance(run.result, GradeReport) else compare.render(run.result)
+    match run.result:
+        case GradeReport():
+            result = grade.render(run.result)
+        case Distilled():
+            result = guards.render_distilled(run.result)
+        case _:
+            result = compare.render(run.result)
     facts = {"time": f"{run.time:%Y-%m-%d %H:%M} UTC", "command": run.command, **run.digests, **run.versions}
     return f"{result}\n\n{common.table([list(fact) for fact in facts.items()], '  ', left=2)}"

@@ -24,7 +24,7 @@ from labcore.engine.bundle import TOKENIZER, Bundle
 from labcore.engine.detector import Failure
 from labcore.engine.embeddings import Embedder, literal_tokenizer
 from labcore.engine.errors import BadInput
-from labcore.engine.hardware import cores
+from labcore.engine.hardware import cores, release_memory
 from labcore.engine.network import exact_scope
 from labcore.engine.scale import sigmoid
 from labcore.engine.values import Value
@@ -82,6 +82,7 @@ class Judge:
 
     def unload(self) -> None:
         vars(self).pop("_classifier", None)
+        release_memory()
 
     @cached_property
     def _classifier(self) -> Classifier:

@@ -9,10 +9,12 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+from guards.settings import GuardSettings, GuardSpec
 from lab.models.head import Head
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
 from labcore.engine.bundle import SOURCE, TOKENIZER, TUNING, Bundle, Kind, Origin, hash_folder
+from labcore.engine.hardware import release_memory
 from labcore.engine.values import Value
 from labcore.engine.windows import Splitter
 from labcore.store.atomic import share
@@ -80,6 +82,10 @@ def with_settings(home: Home, bundle: Bundle, overrides: Overrides, tuning: Tuni
     return derive(home, bundle, spec, [TUNING], tuning.write) if tuning else derive(home, bundle, spec)
 
 
+def with_guard_settings(home: Home, bundle: Bundle, settings: GuardSettings) -> Bundle:
+    return derive(home, bundle, bundle.spec_of("guard", GuardSpec).model_copy(update={"settings": settings}))
+
+
 def quantised(home: Home, bundle: Bundle) -> Bundle:
     from lab.models.quantise import quantise
 
@@ -110,4 +116,6 @@ def derive(
 
 def _kept(home: Home, make: Callable[[Path], Bundle]) -> Bundle:
     with home.scratch() as draft:
-        return home.models.keep(make(draft))
+        bundle = home.models.keep(make(draft))
+    release_memory()
+    return bundle

@@ -46,6 +46,7 @@ def perplexity(found: Perplexity, surprisals: Sequence[tuple[Paragraph, float]])
     }
     return [
         _scatter(points, "Surprisal, in nats a token", "Log-odds of AI"),
+        *_intervals({"unlabelled": {each.cohort: each.median for each in found.cohorts}}, "Median surprisal", None),
         *_intervals(fifths, "In the human band, by fifth", style=".0%"),
     ]
 
@@ -88,7 +89,9 @@ def moves(found: Sequence[Move]) -> Charts:
     return [_scatter(points, "Change in surprisal, in nats a token", "Change in log-odds")]
 
 
-def _intervals(series: Series, title: str, origin: float = 0, bars: Sequence[float] = (), style: str = "~g") -> Charts:
+def _intervals(
+    series: Series, title: str, origin: float | None = 0, bars: Sequence[float] = (), style: str = "~g"
+) -> Charts:
     """A dot and its interval for each estimate. With none, no chart."""
     rows = [
         {"series": name, "row": row, "value": found.value, "low": found.low, "high": found.high}
@@ -107,7 +110,7 @@ def _intervals(series: Series, title: str, origin: float = 0, bars: Sequence[flo
         _colour(names),
     )
     axis = alt.Axis(format=style, tickCount=6)
-    lines = [{"at": at, "kind": "bar" if at in bars else "origin"} for at in (origin, *bars)]
+    lines = [{"at": at, "kind": "bar" if at in bars else "origin"} for at in (origin, *bars) if at is not None]
     dashes = alt.StrokeDash("kind:N", scale=alt.Scale(domain=["origin", "bar"], range=[[1, 0], [4, 3]]), legend=None)
     return [
         alt.layer(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Self
 
-from guards.settings import GuardSettings, GuardSpec, Task
+from guards.settings import GuardSettings, Task
 from lab.models import making
 from lab.starter import BACKBONE, FOLDER, REVISION
 from lab.toml import read_value
@@ -29,5 +29,5 @@ class Recipe(Value):
         return read_value(cls.path(task), cls)
 
     def apply(self, home: Home, student: Bundle) -> Bundle:
-        spec = student.spec_of("guard", GuardSpec).model_copy(update={"settings": self.settings})
-        return making.derive(home, making.quantised(home, student) if self.quantised else student, spec)
+        model = making.quantised(home, student) if self.quantised else student
+        return making.with_guard_settings(home, model, self.settings)

@@ -1,4 +1,4 @@
-"""The real pairs that the built-in guards are fitted on, and the quarter of their sources that is kept for measuring."""
+"""The real pairs that the built-in guards are fitted on, and the quarter of sources that is kept for measuring."""
 
 import hashlib
 import random

@@ -1,5 +1,6 @@
 """A file as the paragraphs of a study."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,6 +45,7 @@ class Entry:
 class Corpus:
     name: str
     entries: Sequence[Entry]
+    columns: dict[str, str]
     notes: Sequence[str]
 
     @property
@@ -65,7 +67,7 @@ def read_corpus(file: str | Path, options: StudyOptions, read: ReadOptions | Non
             """`News` and `news ` are one name, spelt as it first was."""
             value = row.cells.get(key or "")
             spelt = (key == label and label_in(value, labels)) or " ".join(str(as_id(value, "")).split())
-            return spellings.setdefault((key, spelt.casefold()), spelt) or None
+            return spellings.setdefault((key, unicodedata.normalize("NFKC", spelt).casefold()), spelt) or None
 
         entries = [
             Entry(
@@ -90,4 +92,5 @@ def read_corpus(file: str | Path, options: StudyOptions, read: ReadOptions | Non
         f"These labels are neither human nor ai, so their texts count as unlabelled: {', '.join(others[:5])[:100]}. "
         "Other words for the two can be named with --ai-value and --human-value."
     )
-    return Corpus(table.name, entries, [note] if others else [])
+    used = {"source column": source, "label column": label, "group column": group}
+    return Corpus(table.name, entries, {role: key for role, key in used.items() if key}, [note] if others else [])

@@ -112,7 +112,7 @@ class _Tally:
                 self.errors, self.first_error = self.errors + 1, self.first_error or answer.error
             else:
                 self.not_converged += not answer.converged
-                self.baselines_not_neutral += not answer.baseline_is_neutral
+                self.baselines_not_neutral += answer.baseline_misleads
             yield text, answer
         if self.errors == self.rows:  # raised while writing, so that an earlier `out` stays as it was
             raise BadInput(f"no row of {name} could be explained\n  {self.first_error}")

@@ -1,11 +1,15 @@
 """The folder that a study writes, and what an earlier study left in it."""
 
 import json
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 from lab.study.options import STEPS, Step
 from labcore.engine.errors import BadInput
+from labcore.engine.values import hash_json
+from labcore.store.home import Home
+from labcore.store.names import locked
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,9 @@ class Folder:
     def rows(self, step: Step) -> Path:
         return self.path / f"{step}.jsonl"
 
+    def lock(self, home: Home) -> AbstractContextManager[object]:
+        return locked(home.path / "plans" / f".{hash_json(str(self.path))}.lock")
+
     def check(self, *inputs: str | Path | None) -> None:
         """A study overwrites only what a study wrote."""
         if self.path.exists() and not self.path.is_dir():
@@ -37,15 +44,14 @@ class Folder:
             if file.resolve() in given or not self.registration.exists():
                 raise BadInput(f"the study would overwrite {file}. Choose another folder for --out.")
 
-    def steps_done(self, inputs: str) -> list[Step]:
-        """The steps of the report that is there, if it was made from the same inputs."""
+    def earlier_inputs(self) -> dict[str, str]:
+        """For each step of the report that is there, the digest of what it was made from."""
         try:
-            earlier = json.loads(self.summary.read_bytes())
-            return [step for step in STEPS if earlier["inputs"] == inputs and step in earlier["steps"]]
+            return dict(json.loads(self.summary.read_bytes())["inputs"])
         except (FileNotFoundError, ValueError, KeyError, TypeError):
-            return []
+            return {}
 
-    def keep_only(self, steps: list[Step]) -> None:
-        """Rows from other inputs must not lie beside this report as if they backed it."""
-        for step in set(STEPS) - set(steps):
-            self.rows(step).unlink(missing_ok=True)
+    def clear(self) -> None:
+        """A report must never lie beside rows from other inputs, as if they backed it."""
+        for file in (self.summary, self.report, *map(self.rows, STEPS)):
+            file.unlink(missing_ok=True)

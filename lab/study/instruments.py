@@ -17,7 +17,7 @@ from lab.models.catalogue import find_model
 from lab.scoring import Scorer
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Failure, Score
-from labcore.engine.hardware import cores
+from labcore.engine.hardware import cores, release_memory
 from labcore.engine.network import exact_scope
 from labcore.engine.surprisal import LanguageModel, Surprisal
 from labcore.store.bulk import Arrays, Task, bulk_map
@@ -63,7 +63,10 @@ class Instruments:
         model = cache(partial(LanguageModel, bundle.require("language-model")))
         codec: TypeAdapter[Surprisal | Failure] = TypeAdapter(Surprisal | Failure)
         task = Task(lambda some: model().surprisal(some), exact_scope(bundle.digest), codec, self._chunk)
-        return self._all("Perplexity", task, texts)
+        found = self._all("Perplexity", task, texts)
+        model.cache_clear()
+        release_memory()
+        return found
 
     def check(self, checker: Checker, texts: Sequence[str]) -> list[list[Mistake]]:
         return self._all(
@@ -91,6 +94,10 @@ class Instruments:
         from lab.models.opened import OpenedDetector  # torch takes seconds to import
 
         return OpenedDetector(self.scorer.bundle)
+
+    def unload(self) -> None:
+        vars(self).pop("opened", None)
+        release_memory()
 
     def _deletion(self) -> Task[Explanation | Failure]:
         fast = self.scorer.fast

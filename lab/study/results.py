@@ -44,7 +44,7 @@ class Study(Findings):
     report: Path
     steps: list[Step]
     samples: Samples
-    inputs: str  # a digest of all that the findings depend on
+    inputs: dict[Step, str]  # a digest of all that each step depends on
     detector: str
     digest: str
     language_model: str | None

@@ -1,7 +1,7 @@
 """Each step of a study: choose its paragraphs, measure them, write its rows, and summarise."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,7 +17,9 @@ from lab.study.results import Evidence
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Failure, Score
 from labcore.engine.errors import BadInput
+from labcore.engine.hardware import release_memory
 from labcore.engine.surprisal import Surprisal
+from labcore.engine.values import hash_json
 from testsets.examples import fingerprint
 from xray import confound, injection, inside, perplexity, pushes, room
 from xray.edits import KINDS
@@ -27,7 +29,15 @@ from xray.paragraphs import Paragraph, grouped, sample
 from xray.plan import Plan
 
 _PERPLEXITY = {"id": str, "cohort": str, "log_odds": float, "surprisal": float, "tokens": int, "error": str}
-_INJECTION = {"id": str, "change": str, "confirmed": bool, "before": float, "after": float, "band": str}
+_INJECTION = {
+    "id": str,
+    "change": str,
+    "edits": [dict],
+    "confirmed": bool,
+    "before": float,
+    "after": float,
+    "band": str,
+}
 _INSIDE = {"id": str, "cohort": str, "log_odds": float, "place": [float]}
 _ROOM = {"id": str, "change_in_surprisal": float, "change_in_log_odds": float, "error": str}
 
@@ -69,6 +79,22 @@ class Steps:
         check = partial(self.instruments.check, self.checker) if self.checker else None
         return injection.inject(chosen, self.instruments.score, check, self.plan.seed)
 
+    def inputs(self) -> dict[Step, str]:
+        """A digest of all that each step depends on."""
+        models = [self.instruments.scorer.bundle.digest, self.checker and self.checker.scope]
+        shared = hash_json([models, self.plan.digest, [astuple(entry) for entry, _ in self.rows]])
+        samples, language_model = self.options.samples, self.options.language_model
+        own: dict[Step, object] = {
+            "perplexity": language_model,
+            "injection": samples.injection,
+            "confound": None,
+            "room": [language_model, [(pair.source, pair.rewrite) for pair in self.rewrites]],
+            "deletion": samples.deletion,
+            "gradients": samples.gradients,
+            "inside": [samples.inside, samples.injection],
+        }
+        return {step: hash_json([shared, each]) for step, each in own.items()}
+
     def perplexity(self) -> perplexity.Perplexity:
         found = self._surprisals(paragraph.text for paragraph in self.paragraphs)
 
@@ -90,6 +116,7 @@ class Steps:
             {
                 "id": trial.paragraph.id,
                 "change": trial.change,
+                "edits": list(map(asdict, trial.edits)),
                 "confirmed": None if trial.change in injection.CONTROLS else bool(self.checker),
                 "before": trial.paragraph.score.log_odds,
                 "after": trial.score.log_odds,
@@ -98,7 +125,7 @@ class Steps:
             for trial in self.trials
         )
         self._write("injection", _INJECTION, rows)
-        return injection.summarise(self.trials, confirmed=bool(self.checker))
+        return injection.summarise(self.trials, bool(self.checker), self.plan.fluency.fewest_paragraphs)
 
     def confound(self) -> confound.Confound:
         return confound.separate(self.paragraphs, self._mistakes_of(self.paragraphs), self.plan.seed)
@@ -116,6 +143,7 @@ class Steps:
         trials = [
             trial for trial in self.trials if trial.change in KINDS and not self.mistakes.get(trial.paragraph.text)
         ]
+        self._make_room()
         verdict = verdict_direction(self.instruments.scorer.bundle.spec, self.instruments.opened)
         found = inside.look_inside(chosen, trials, self.instruments.vectors, verdict, self.plan.seed)
         rows = (
@@ -146,11 +174,18 @@ class Steps:
 
     def _explained(self, method: Method, size: int) -> pushes.Pushes:
         chosen = sample(self.paragraphs, size, self.plan.seed)
+        mistakes = self._mistakes_of(chosen)
+        self._make_room()
         found = self.instruments.explain(method, [paragraph.text for paragraph in chosen])
         both = list(zip(chosen, found, strict=True))
         self._write(method, EXPLANATION_COLUMNS, ({"id": p.id, **each.model_dump()} for p, each in both))
         self.evidence.explained[method] = [(p, each) for p, each in both if isinstance(each, Explanation)]
-        return pushes.summarise(chosen, found, self._mistakes_of(chosen), self.plan.words.fewest_paragraphs)
+        return pushes.summarise(chosen, found, mistakes, self.plan.words.fewest_paragraphs)
+
+    def _make_room(self) -> None:
+        if self.checker:
+            self.checker.rest()
+        release_memory()
 
     def _mistakes_of(self, paragraphs: Sequence[Paragraph]) -> list[list[Mistake]] | None:
         return [self.mistakes[paragraph.text] for paragraph in paragraphs] if self.mistakes else None

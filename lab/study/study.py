@@ -7,7 +7,6 @@ print(study.verdict, study.report)
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import astuple
 from pathlib import Path
 
 from lab.files.options import LabelOptions, PairOptions, ReadOptions
@@ -23,6 +22,7 @@ from lab.study.steps import Steps
 from lab.toml import read_value
 from labcore.engine.detector import Failure
 from labcore.engine.errors import BadInput
+from labcore.engine.scope import is_foreign
 from labcore.engine.values import hash_json
 from labcore.store.atomic import write_text
 from labcore.store.home import Home
@@ -30,7 +30,7 @@ from labcore.store.names import locked
 from labcore.store.progress import Tracker, untracked
 from xray.grammar import Checker, NotInstalled, open_checker
 from xray.paragraphs import Paragraph, grouped
-from xray.plan import Plan, Registration
+from xray.plan import Change, Plan, Registration
 from xray.verdict import Findings, apply_rules, conclude
 
 log = logging.getLogger(__name__)
@@ -54,27 +54,28 @@ def run_study(
     folder.check(file, options.rewrites)
     corpus, rewrites = read_corpus(file, options, read, labels or LabelOptions()), _rewrites(options, read, pairs)
     bundle = find_model(home, detector).require("detector")
-    records = [folder.registration, home.path / "plans" / f"{hash_json([bundle.digest, corpus.digest])}.json"]
-    notes = list(corpus.notes)
+    notes, intent = list(corpus.notes), Registration.of(plan, corpus.columns)
 
-    with (
-        locked(home.path / "plans" / f".{hash_json(str(folder.path))}"),
-        _checker(home, options, plan, notes) as checker,
-    ):
-        registered = Registration.enter(plan, records)
+    def register(has_results: bool) -> Registration:
+        plans = home.path / "plans"
+        with locked(plans / ".lock"):
+            return intent.enter(
+                [plans / f"{hash_json([bundle.digest, corpus.digest])}.json", folder.registration], has_results
+            )
+
+    with folder.lock(home), _checker(home, options, plan, corpus, notes) as checker:
+        registered = register(has_results=False)
         instruments = Instruments(home, bundle, cache=options.cache, track=track)
         steps = Steps(instruments, checker, plan, options, folder, _scored(corpus, instruments, notes), rewrites, notes)
-        inputs = _digest_of(steps)
-        chosen = [step for step in STEPS if step in asked or (options.cache and step in folder.steps_done(inputs))]
-        found = {}
-        for number, step in enumerate(chosen, 1):
-            log.info("Step %d of %d: %s", number, len(chosen), step)
+        inputs, found = _take_over(folder, steps, asked), {}
+        for number, step in enumerate(inputs, 1):
+            log.info("Step %d of %d: %s", number, len(inputs), step)
             found[step] = getattr(steps, step)()
-            registered = registered.with_results(records)
-        study = _judged(Findings(**found), registered, steps, detector, inputs)
+            registered = register(has_results=True)
+        instruments.unload()
+        study = _judged(Findings(**found), registered, registered.changes(intent), steps, detector, inputs)
         write_report(study, steps.evidence)
         write_text(folder.summary, study.model_dump_json(indent=1) + "\n")
-        folder.keep_only(chosen)
     return study
 
 
@@ -91,21 +92,32 @@ def _rewrites(options: StudyOptions, read: ReadOptions | None, pairs: PairOption
     if not options.rewrites:
         return []
     with open_pairs(options.rewrites, ReadOptions(encoding=read.encoding if read else None), pairs) as found:
-        return list(found)
+        rewrites = list(found)
+    if not any(pair.source.strip() and pair.rewrite.strip() for pair in rewrites):
+        raise BadInput(f"no row of {options.rewrites} has both a source and a rewrite")
+    return rewrites
 
 
 @contextmanager
-def _checker(home: Home, options: StudyOptions, plan: Plan, notes: list[str]) -> Iterator[Checker | None]:
+def _checker(
+    home: Home, options: StudyOptions, plan: Plan, corpus: Corpus, notes: list[str]
+) -> Iterator[Checker | None]:
     with ExitStack() as stack:
         checker, reason = None, "LanguageTool was switched off."
-        if options.languagetool != "off":
+        foreign = sum(is_foreign(entry.text) for entry in corpus.entries) if plan.language.startswith("en") else 0
+        if 2 * foreign > len(corpus.entries):
+            reason = f"Most of the texts are not in the plan's language, {plan.language}."
+        elif options.languagetool != "off":
             try:
                 checker = stack.enter_context(open_checker(home, options.languagetool, plan.language))
             except NotInstalled as missing:
                 reason = str(missing)
         if checker is None:
             notes.append(f"Errors are unconfirmed, so the verdict is undecided. {reason}")
-            log.warning(notes[-1])
+        elif foreign:
+            notes.append(
+                f"{foreign:,} texts are not in {plan.language}, so what LanguageTool finds in them means little."
+            )
         yield checker
 
 
@@ -120,18 +132,28 @@ def _scored(corpus: Corpus, instruments: Instruments, notes: list[str]) -> list[
     return rows
 
 
-def _digest_of(steps: Steps) -> str:
-    options, checker = steps.options, steps.checker
-    models = [steps.instruments.scorer.bundle.digest, options.language_model, checker and checker.scope]
-    texts: Sequence[object] = [
-        *(astuple(entry) for entry, _ in steps.rows),
-        *((p.source, p.rewrite) for p in steps.rewrites),
-    ]
-    return hash_json([models, steps.plan.digest, astuple(options.samples), texts])
+def _take_over(folder: Folder, steps: Steps, asked: Sequence[Step]) -> dict[Step, str]:
+    """The steps to run, with their inputs: those asked for, and those in the folder that are still current."""
+    now, earlier = steps.inputs(), folder.earlier_inputs()
+    chosen = {
+        step: now[step] for step in STEPS if step in asked or (steps.options.cache and earlier.get(step) == now[step])
+    }
+    if dropped := [step for step in earlier if step not in chosen]:
+        log.warning("The folder's earlier %s had other inputs, and will not be in this report.", ", ".join(dropped))
+    if any(chosen.get(step) != earlier[step] for step in STEPS if step in earlier) or not earlier:
+        folder.clear()
+    return chosen
 
 
-def _judged(findings: Findings, registered: Registration, steps: Steps, detector: str, inputs: str) -> Study:
-    checked, changes = steps.checker is not None, registered.changes(steps.plan)
+def _judged(
+    findings: Findings,
+    registered: Registration,
+    changes: list[Change],
+    steps: Steps,
+    detector: str,
+    inputs: dict[Step, str],
+) -> Study:
+    checked = steps.checker is not None
     tests = apply_rules(steps.plan, findings, checked, changes)
     remeasured = any(change.remeasures for change in changes)
     return Study(
@@ -143,7 +165,7 @@ def _judged(findings: Findings, registered: Registration, steps: Steps, detector
         plan=steps.plan,
         registered=registered,
         report=steps.folder.report,
-        steps=[step for step in STEPS if getattr(findings, step)],
+        steps=list(inputs),
         samples=steps.options.samples,
         inputs=inputs,
         detector=detector,

@@ -1,5 +1,7 @@
 """What this machine is, as far as it can change a score's bits or its speed."""
 
+import ctypes
+import gc
 import math
 import os
 import platform
@@ -19,6 +21,13 @@ def cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
             if quota not in ("max", "-1"):
                 return min(allowed, math.ceil(int(quota) / int(period)))
     return allowed
+
+
+def release_memory() -> None:
+    """After a model is dropped. glibc keeps freed memory by thread, where the next model would not find it."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @cache

@@ -144,9 +144,14 @@ class Scope(Value):
         return found
 
 
-def _is_english(words: list[str]) -> bool:
+def is_foreign(text: str) -> bool:
+    """Whether it is plainly in another language, and not just unlike usual English."""
+    return not _is_english(_WORD.findall(text.casefold()) or ["a"], least_share=0)
+
+
+def _is_english(words: list[str], least_share: float = _LEAST_ENGLISH_SHARE) -> bool:
     english, foreign = (sum(word in known for word in words) for known in (_ENGLISH, _FOREIGN))
     letters = "".join(words)
     latin = len(letters.encode("ascii", "ignore")) >= 0.8 * len(letters)
     # A few words may hold no common one at all, and that is no sign of another language.
-    return bool(words) and latin and english >= foreign and english >= int(_LEAST_ENGLISH_SHARE * len(words))
+    return bool(words) and latin and english >= foreign and english >= int(least_share * len(words))

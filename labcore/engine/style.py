@@ -22,10 +22,10 @@ def _markers(*, opening: str = "", aside: str = "", anywhere: str = "") -> re.Pa
 _FILLERS = _markers(
     opening="so|now|look|oh|okay|ok|right|yeah",
     aside="well|like|you know|you see|i mean|actually|honestly|anyway",
-    anywhere="basically|umm?|uh|hmm+",
+    anywhere="basically|(?-i:[Uu]mm?|[Uu]h)|hmm+",
 )
 _HEDGES = _markers(
-    anywhere=r"i (?:think|guess|suppose|believe|reckon|feel like)|maybe|perhaps|probably|possibly|might"
+    anywhere=r"i (?:think|guess|suppose|believe|reckon|feel like)|maybe|perhaps|probably|possibly|might(?= \w)"
     r"|seems? (?:to|like)|not sure|kinda|sorta"
     r"|(?:(?<=\bis )|(?<=\bwas )|(?<=\bare )|(?<=['\u2019][sm] ))(?:kind|sort) of"
 )
@@ -46,6 +46,10 @@ class Style(Value):
     hedge_rate: float
     cushion_rate: float
     self_correction_rate: float
+
+    @property
+    def vector(self) -> list[float]:
+        return [value for _, value in self]
 
     @classmethod
     def of(cls, text: str) -> Self:

@@ -1,9 +1,14 @@
 """Where words begin and end."""
 
 import re
+import unicodedata
 
+# Python's \w leaves out accents and vowel signs that are characters of their own.
+_SIGNS = "".join(char for char in map(chr, range(0x300, 0x1100)) if unicodedata.category(char) in ("Mn", "Mc"))
+_HAN = r"\u3400-\u9fff"  # written without spaces, so each character stands for a word
 # Punctuation inside a word is part of it ("don't", "well-being", "3.5"), unless it is a dash, a slash or an ellipsis.
-_WORD = r"\w(?:(?:(?!--|\.\.)[^\s/\u2013\u2014\u2026])*\w)?[\u0300-\u036f]*"
+_INSIDE = rf"(?!--|\.\.)[^\s/\u2013\u2014\u2026\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f{_HAN}]"
+_WORD = rf"[{_HAN}]|\w(?:(?:{_INSIDE})*[^\W{_HAN}])?[{_SIGNS}]*"
 _WORDS = re.compile(_WORD)
 _WORDS_AND_MARKS = re.compile(rf"{_WORD}|[^\w\s]+")
 

@@ -37,8 +37,8 @@ def estimate(groups: ArrayLike, statistic: Statistic, least: float = -np.inf, mo
     return Estimate(value=value, low=min(low, value), high=max(high, value)).widened(count, least, most)
 
 
-def median(values: ArrayLike, groups: ArrayLike) -> Estimate | None:
-    return estimate(groups, lambda weights: float(np.median(np.repeat(values, weights.astype(int)))))
+def median(values: ArrayLike, groups: ArrayLike, within: float = np.inf) -> Estimate | None:
+    return estimate(groups, lambda weights: float(np.median(np.repeat(values, weights.astype(int)))), -within, within)
 
 
 def share(part: ArrayLike, whole: ArrayLike, groups: ArrayLike) -> Estimate | None:

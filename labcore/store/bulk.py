@@ -42,6 +42,7 @@ class Task(Generic[Result]):
     scope: str
     codec: Codec[Result]
     chunk_characters: int  # a few seconds of work, which is all that an interruption loses
+    keep: Callable[[Result], bool] = lambda result: True  # whether the cache may hold it
 
 
 def bulk_map(
@@ -64,7 +65,7 @@ def _through(cache: Cache, task: Task[Result], texts: Sequence[str]) -> list[Res
     known = {key: task.codec.validate_json(value) for key, value in cache.get(keys).items()}
     if missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
         fresh = dict(zip(missing, task.compute(list(missing.values())), strict=True))
-        cache.put({key: task.codec.dump_json(result) for key, result in fresh.items()})
+        cache.put({key: task.codec.dump_json(result) for key, result in fresh.items() if task.keep(result)})
         known |= fresh
     return [known[key] for key in keys]
 

@@ -130,8 +130,13 @@ def test_errors_of_opposite_sign_do_not_pass_for_convergence(bundle, detector):
     assert (summary.paragraphs, summary.not_converged, summary.failed) == (1, ["a"], ["c"])
 
 
-@given(st.text(st.sampled_from("ab1 \n.,'-/\u2014\u0301\U0001f600_")))
+@given(st.text(st.sampled_from("ab1 \n.,'-/\u2014\u0301\u4e2d\u3002\U0001f600_")))
 def test_words_and_marks_hold_every_character_once(text):
     spans = word_and_mark_spans(text)
     assert "".join(text[start:end] for start, end in spans) == re.sub(r"\s", "", text)
     assert set(word_spans(text)) <= set(spans)
+
+
+def test_words_of_other_scripts_are_whole():
+    text = "\u0926\u0941\u0928\u093f\u092f\u093e \u4f60\u597d\u3002\u518d cafe\u0301."
+    assert [text[a:b] for a, b in word_spans(text)] == [text[:6], "\u4f60", "\u597d", "\u518d", "cafe\u0301"]

@@ -10,9 +10,10 @@ from xray import perplexity, pushes
 from xray.confound import separate
 from xray.explanation import Explanation, Push
 from xray.grammar import Mistake
+from xray.injection import Trial, summarise
 from xray.paragraphs import Paragraph, sample
 from xray.room import Move, measure_room
-from xray.validation import area, held_out_scores, variance_explained
+from xray.validation import area, held_out_area, held_out_scores, variance_explained
 
 
 def scored(log_odds):
@@ -83,7 +84,7 @@ def test_it_says_so_when_label_and_source_cannot_be_told_apart():
 def test_the_share_of_flagged_words_worked_out_on_paper():
     words = tuple(Push(start=3 * i, end=3 * i + 2, value=value) for i, value in enumerate([-3.0, -1.0, 2.0, 2.0]))
     facts = {"log_odds": 0, "band": "ai", "baseline_log_odds": 2, "baseline": "", "residual": -2, "digest": ""}
-    explanation = Explanation(words=words, sentences=(), converged=True, **facts)
+    explanation = Explanation(words=words, sentences=(), converged=True, path_error=0, **facts)
     paragraphs = [paragraph(n, text="aa bb cc CC") for n in range(6)]
     found = pushes.summarise(paragraphs, [explanation] * 6, [[Mistake(start=0, end=3, rule="r")]] * 6)
     assert (found.flagged.words.value, found.flagged.toward_human.value, found.flagged.toward_ai.value) == (
@@ -109,3 +110,41 @@ def test_a_sample_takes_cohorts_in_turn_and_grows_without_changing():
     small, large = sample(paragraphs, 10, seed=0), sample(paragraphs[::-1] + paragraphs, 30, seed=0)
     assert (large[:10], sum(p.cohort == "rare" for p in small), len({p.text for p in large})) == (small, 5, 30)
     assert sample(paragraphs, 10, seed=1) != small
+
+
+def test_the_interval_of_a_cross_validated_auc_covers_chance(monkeypatch):
+    monkeypatch.setattr("labcore.stats.resampling.RESAMPLES", 200)
+    random, above, groups = np.random.default_rng(0), np.arange(80) < 40, list(map(str, range(80)))
+    found = [
+        held_out_area(held_out_scores(random.normal(size=(80, 6)), above, groups, 0), above, groups) for _ in range(100)
+    ]
+    assert sum(each.low <= 0.5 <= each.high for each in found) >= 92
+
+
+def test_style_that_only_marks_the_label_vanishes_within_it():
+    noise = np.random.default_rng(0).normal(size=120)
+    texts = [f"{'Well, ' * (n % 2)}number {n} is here." for n in range(120)]
+    rows = [
+        paragraph(n, noise[n] - 9 * (n % 2), texts[n], source="a", label=["ai", "human"][n % 2]) for n in range(120)
+    ]
+    found = separate(rows)
+    assert found.style.within_source.value > 0.95 > 0.7 > found.style_within_label.value
+
+
+def test_sources_that_are_each_one_group_cannot_be_tested():
+    assert (
+        separate(
+            [Paragraph(n, f"Text {n}.", scored(n % 12), str(n % 12), source=str(n % 12)) for n in range(96)]
+        ).variance_from_source
+        is None
+    )
+
+
+def test_texts_at_the_bottom_of_the_scale_do_not_hide_a_fall():
+    rows = [paragraph(n, 5 if n % 3 == 0 else -4, source="abc"[n % 3], label="ai") for n in range(36)]
+    found = summarise([Trial(row, "doubled word", (), "", scored(-4)) for row in rows], confirmed=True)
+    assert (found.decisive[0].median.value, list(found.by_source), found.effects["ai"][0].median.value) == (
+        -9,
+        ["a"],
+        0,
+    )

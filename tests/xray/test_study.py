@@ -199,3 +199,23 @@ def test_explain_in_a_terminal_lets_no_text_steer_it(lab, bundle):
     result = lab("explain", "-", "--detector", "tiny", stdin="Names are \x1b]0;title\x07 bound first.")
     assert ("\x1b" in result.out, "log-odds" in result.out, "\\x1b]" in result.out) == (False, True, True)
     assert lab("explain", "-", "--detector", "tiny", "--json", stdin="Names.").json["explanations"][0]["id"]
+
+
+def test_another_source_column_is_exploratory_and_a_record_with_results_is_never_replaced(xray):
+    write_jsonl("in.jsonl", [row | {"one": "all"} for row in planted.rows(60)])
+    first = xray("--steps", "confound").json["registered"]
+    assert xray("--steps", "confound", "--source-column", "one").json["exploratory"][0]["key"] == "source column"
+    Path("plan.toml").write_text("[style]\nauc = 0.6")
+    other = write_jsonl("other.jsonl", planted.rows(40))
+    xray("--steps", "confound", "--plan", "plan.toml", file=other, out="y")
+    assert xray("--steps", "confound", out="y").json["exploratory"][0]["was"] == 0.6
+    again = xray("--steps", "confound").json
+    assert (again["exploratory"], again["registered"]) == ([], first)
+
+
+def test_texts_in_another_language_leave_the_verdict_undecided(xray, languagetool_url):
+    write_jsonl(
+        "in.jsonl", [{"text": f"Der Zug ist nicht gekommen, und wir warten seit {n} Tagen."} for n in range(30)]
+    )
+    study = xray("--steps", "injection", "--languagetool", languagetool_url).json
+    assert (study["verdict"], "not in the plan's language" in study["notes"][0]) == ("undecided", True)

@@ -1,0 +1,1 @@
+"""Distilling a slow judge into a fast guard, and measuring both."""

@@ -1,0 +1,129 @@
+"""Guards on users' files.
+
+summary = check_file(home, "pairs.csv", "checked.jsonl")
+"""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from guards.facts import KINDS
+from guards.guard import FAILED, Result
+from guards.loading import load_guard
+from lab.files.options import PairOptions, ReadOptions
+from lab.files.output import Columns, check_destination, write_rows
+from lab.files.pairs import Pair, open_pairs
+from lab.models.catalogue import find_model
+from labcore.engine.errors import BadInput
+from labcore.engine.network import exact_scope
+from labcore.engine.values import Value
+from labcore.stats.rates import Rate
+from labcore.store.bulk import Task, bulk_map
+from labcore.store.home import Home
+from labcore.store.progress import Progress, Tracker, no_progress, untracked
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+
+BOTH = ("meaning", "readability")
+_SPANS = [{"start": int, "end": int}]
+_COLUMNS: Columns = {
+    "id": str,
+    "passed": bool,
+    "reasons": [{"guard": str, "kind": str, "message": str, "source": _SPANS, "rewrite": _SPANS}],
+    "digests": [str],
+    "error": str,
+}
+_CHUNK_CHARACTERS = 60_000
+
+
+class Checker:
+    """Loaded guards, with the cache in front of them."""
+
+    def __init__(self, home: Home, guards: Sequence[str] = BOTH, *, cache: bool = True) -> None:
+        self.guards = {name: load_guard(find_model(home, name)) for name in guards}
+        self._cache = home.cache if cache else None
+        for name, guard in self.guards.items():
+            if not (guard.settings.certificate and guard.settings.certificate.certified):
+                log.warning("The guard %s is not certified.", name)
+
+    def check(self, source: str, rewrite: str) -> list[Result]:
+        """A result from each guard."""
+        return [guard.check(source, [rewrite])[0] for guard in self.guards.values()]
+
+    def stream(
+        self, items: Iterable[Item], texts_of: Callable[[Item], tuple[str, str]], progress: Progress = no_progress
+    ) -> Iterator[tuple[Item, list[Result]]]:
+        task = Task(
+            lambda some: [self.check(*json.loads(each)) for each in some],
+            exact_scope(" ".join(guard.digest for guard in self.guards.values())),
+            TypeAdapter(list[Result]),
+            _CHUNK_CHARACTERS,
+            # A rule's reason quotes the text, which the cache never holds. A failure may not happen again.
+            keep=lambda results: not any(r.kind in (*KINDS, *FAILED) for each in results for r in each.reasons),
+        )
+        return bulk_map(task, items, lambda item: json.dumps(texts_of(item)), self._cache, progress)
+
+
+class CheckSummary(Value):
+    out: Path
+    guards: dict[str, str]
+    rows: int
+    passed: Rate
+    rejected: dict[str, dict[str, int]]  # for each guard, the rows with each kind of reason
+    errors: int
+    first_error: str | None
+
+
+def check_file(
+    home: Home,
+    file: str | Path,
+    out: str | Path,
+    guards: Sequence[str] = BOTH,
+    *,
+    cache: bool = True,
+    read: ReadOptions | None = None,
+    columns: PairOptions | None = None,
+    track: Tracker = untracked,
+) -> CheckSummary:
+    """Write a row to `out` for each row of `file`. Run again after an interruption, it goes on where it was."""
+    check_destination(out := Path(out), file)
+    passed: Counter[bool] = Counter()
+    kinds: dict[str, Counter[str]] = {name: Counter() for name in guards}
+    first_error = None
+
+    def rows(answers: Iterable[tuple[Pair, list[Result]]]) -> Iterator[dict[str, Any]]:
+        nonlocal first_error
+        for pair, results in answers:
+            row = {"id": pair.id, "digests": [guard.digest for guard in checker.guards.values()]}
+            if error := pair.error or (None if pair.source.strip() else f"{pair.row.where}: the source is empty"):
+                first_error = first_error or error
+                yield row | {"error": error}
+                continue
+            each = dict(zip(checker.guards, results, strict=True))
+            reasons = [{"guard": name, **reason.model_dump()} for name, own in each.items() for reason in own.reasons]
+            for name, own in each.items():
+                kinds[name].update({reason.kind for reason in own.reasons})
+            passed[not reasons] += 1
+            yield row | {"passed": not reasons, "reasons": reasons}
+        if not passed:  # raised while writing, so that an earlier `out` stays as it was
+            raise BadInput(f"no row of {pairs.table.name} could be checked\n  {first_error}")
+
+    with open_pairs(file, read, columns) as pairs, track("Checking", pairs.table.size) as progress:
+        checker = Checker(home, guards, cache=cache)
+        write_rows(out, _COLUMNS, rows(checker.stream(pairs, lambda pair: (pair.source, pair.rewrite), progress)))
+    return CheckSummary(
+        out=out,
+        guards={name: guard.digest for name, guard in checker.guards.items()},
+        rows=pairs.table.size,
+        passed=Rate.of(passed[True], passed.total()),
+        rejected={name: dict(own.most_common()) for name, own in kinds.items()},
+        errors=pairs.table.size - passed.total(),
+        first_error=first_error,
+    )
