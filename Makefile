@@ -28,6 +28,7 @@ bench: install
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --group dev --all-extras pyproject.toml --output-file requirements.lock
+	$(BIN)/uv pip compile --quiet --python-platform linux --python-version 3.11 --no-header --no-annotate --group production --constraint requirements.lock --exclude release/unused.txt --output-file release/requirements.txt
 
 # Fits the starter detector again; see docs/starter.md.
 starter: install

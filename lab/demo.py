@@ -1,4 +1,4 @@
-"""The main job from end to end: serve, replay the log, catch a wrong copy, X-ray it, and guard a rewrite."""
+"""The whole story: serve, replay the log, catch a wrong copy, X-ray the model, guard a rewrite, and ship."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +8,7 @@ from pathlib import Path
 from guards.guard import Result
 from guards.loading import load_guard
 from lab import samples
+from lab.demo_release import Shipped, ship
 from lab.files.output import write_rows
 from lab.local_service import local_service
 from lab.models.catalogue import find_model
@@ -23,14 +24,11 @@ from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Score
 from labcore.engine.values import Value
 from labcore.store.home import Home
+from serving.selftest import INVENTED_SUBJECT, REWORDED, SOURCE
 
 _CLIENTS = 8
 _COPY = "demo-copy"
-_SOURCE = "The old bridge was repaired last spring, and traffic has been lighter since."
-_REWRITES = [
-    "The old bridge was fixed last spring, and traffic has been lighter ever since.",
-    "Volunteers repaired the old bridge last spring, and traffic has been lighter since.",  # an invented subject
-]
+_REWRITES = [REWORDED, INVENTED_SUBJECT]
 
 
 class Sent(Value):
@@ -48,9 +46,11 @@ class Demo(Value):
     corrected: ParityReport | None
     xray: Study
     guarded: list[Result]
+    shipped: Shipped
 
 
 def run_demo(home: Home, tell: Callable[[str | Sent | ParityReport | Study], None]) -> Demo:
+    home = Home(home.path)  # nothing of a demo belongs in a team's store
     production = find_model(home, "starter")
     log = home.path / "demo" / "scores.jsonl"
     log.unlink(missing_ok=True)
@@ -64,7 +64,7 @@ def run_demo(home: Home, tell: Callable[[str | Sent | ParityReport | Study], Non
     tell("3. Now the lab's copy is set up wrongly on purpose: it lower-cases the text")
     steps = [*production.settings.normalisation.steps, "lowercase"]
     copy = with_settings(home, production, Overrides({"normalisation": {"steps": steps}}))
-    home.models.names.point(_COPY, copy.digest, replace=True)
+    home.models.names.point(_COPY, copy.digest, replace=True, private=True)
     tell(misconfigured := replay(home, log, _COPY))
 
     corrected = None
@@ -76,14 +76,17 @@ def run_demo(home: Home, tell: Callable[[str | Sent | ParityReport | Study], Non
     tell("5. A short X-ray: what does the model respond to? A real one takes thousands of paragraphs")
     tell(xray := _xray(home, log.parent))
 
-    tell(f"6. The meaning guard checks two rewrites of this:\n  {_SOURCE}")
-    guarded = load_guard(find_model(home, "meaning")).check(_SOURCE, _REWRITES)
+    tell(f"6. The meaning guard checks two rewrites of this:\n  {SOURCE}")
+    guarded = load_guard(find_model(home, "meaning")).check(SOURCE, _REWRITES)
     for rewrite, result in zip(_REWRITES, guarded, strict=True):
         why = "".join(f"\n    {reason.kind}: {reason.message}" for reason in result.reasons[:1])
         tell(f"  {'passed' if result.passed else 'rejected'}: {rewrite}{why}")
 
+    shipped = ship(home, copy, tell)
+
     passed = (
         [each.passed for each in guarded] == [True, False]
+        and shipped.as_planned
         and parity.passed
         and not misconfigured.passed
         and corrected is not None
@@ -98,6 +101,7 @@ def run_demo(home: Home, tell: Callable[[str | Sent | ParityReport | Study], Non
         corrected=corrected,
         xray=xray,
         guarded=guarded,
+        shipped=shipped,
     )
 
 

@@ -4,9 +4,12 @@ from lab.distil.results import Distilled
 from lab.grading.compare import ComparisonReport, show_comparison
 from lab.grading.grade import show_grade
 from lab.grading.results import GradeReport
+from lab.parity.report import ParityReport
 from labcore.engine.values import Value
 from labcore.store.home import Home
 from labcore.store.runs import RunHeader, Runs
+
+_AS_STORED: dict[str, type[Distilled | ParityReport]] = {"distillation": Distilled, "parity": ParityReport}
 
 
 class RunListing(Value):
@@ -14,7 +17,7 @@ class RunListing(Value):
 
 
 class ShownRun(RunHeader):
-    result: GradeReport | ComparisonReport | Distilled
+    result: GradeReport | ComparisonReport | Distilled | ParityReport
 
 
 def list_runs(home: Home) -> RunListing:
@@ -23,7 +26,7 @@ def list_runs(home: Home) -> RunListing:
 
 def show_run(home: Home, reference: str) -> ShownRun:
     run = Runs(home).open(reference)
-    if run.kind == "distillation":
-        return ShownRun(**dict(run.header), result=Distilled.model_validate(run.result))
+    if run.kind in _AS_STORED:
+        return ShownRun(**dict(run.header), result=_AS_STORED[run.kind].model_validate(run.result))
     result = show_grade(home, run.id, stored=True) if run.kind == "grade" else show_comparison(home, run.id)
     return ShownRun(**dict(run.header), result=result)

@@ -6,6 +6,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from serving import tei
 from serving.metrics import Metrics
 
 
@@ -16,7 +17,7 @@ class Admission:
         metrics.in_flight.set_function(lambda: self._in_flight)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not scope["path"].startswith("/v1/"):
+        if scope["type"] != "http" or not scope["path"].startswith(("/v1/", tei.PATH)):
             return await self._app(scope, receive, send)
 
         async def counted(message: Message) -> None:
@@ -24,7 +25,7 @@ class Admission:
                 self._metrics.requests.labels(message["status"]).inc()
             await send(message)
 
-        if refusal := self._refusal(Headers(scope=scope)):
+        if refusal := self._refusal(scope["path"], Headers(scope=scope)):
             return await refusal(scope, receive, counted)
         self._in_flight += 1
         try:
@@ -33,13 +34,13 @@ class Admission:
         finally:
             self._in_flight -= 1
 
-    def _refusal(self, headers: Headers) -> JSONResponse | None:
+    def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
         scheme, _, key = headers.get("authorization", "").partition(" ")
         offered = key.encode("latin-1") if scheme.lower() == "bearer" else b""
         if self._api_key and not hmac.compare_digest(offered, self._api_key.encode()):
             error = "send the API key as `Authorization: Bearer KEY`"
-            return JSONResponse({"error": error}, 401, {"WWW-Authenticate": "Bearer"})
+            return JSONResponse(tei.refusal(path, 401, error), 401, {"WWW-Authenticate": "Bearer"})
         if self._in_flight >= self._queue:
             error = f"the queue is full ({self._queue} requests): try again shortly"
-            return JSONResponse({"error": error}, 429, {"Retry-After": "1"})
+            return JSONResponse(tei.refusal(path, 429, error), 429, {"Retry-After": "1"})
         return None

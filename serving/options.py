@@ -10,6 +10,7 @@ API_KEY_VARIABLE = "PARITYLAB_API_KEY"
 class Options:
     host: str = "127.0.0.1"
     port: int = 8080
+    socket: Path | None = None
     queue: int = 64
     threads_per_batch: int = 1
     score_log: Path | None = None
@@ -19,7 +20,20 @@ class Options:
 HELP = {
     "host": "Address to listen on.",
     "port": "Port to listen on; 0 takes a free one.",
+    "socket": "Listen on this Unix socket instead.",
     "queue": "Requests that may wait or run at once. More get 429.",
     "threads_per_batch": "Cores that share a batch. More answer a lone request sooner, and serve fewer in all.",
     "score_log": "Append each text and its score to this file, for `lab parity`.",
 }
+
+
+def check_api_key(key: str | None) -> str | None:
+    from labcore.engine.errors import BadInput
+
+    if key == "":
+        raise BadInput(f"{API_KEY_VARIABLE} is set but empty. Give it a key, or unset it to serve without one.")
+    if key and not (key.isascii() and key.isprintable() and key == key.strip()):
+        raise BadInput(
+            f"{API_KEY_VARIABLE} must be printable ASCII with no space at either end, or no header could carry it"
+        )
+    return key

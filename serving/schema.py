@@ -19,6 +19,7 @@ class ScanRequest(Value):
 
     text: str | None = None
     texts: list[str] | None = Field(default=None, min_length=1, max_length=MAX_TEXTS)
+    pipeline: str | None = Field(default=None, description="The default one, if left out.")
     id: StrictStr | StrictInt | None = Field(
         default=None, description="Echoed and logged. Several texts get `ID/0`, `ID/1` and so on. Random if left out."
     )
@@ -34,6 +35,7 @@ class ScanRequest(Value):
 
 class Scan(Score):
     id: str | int
+    pipeline: str
 
 
 class FailedScan(Failure):
@@ -50,4 +52,9 @@ class Served(Value):
 
 
 class Health(Provenance):
+    """The provenance is the default pipeline's."""
+
     status: Literal["ok"] = "ok"
+    release: str | None
+    pipelines: list[str]
+    default_pipeline: str

@@ -15,18 +15,20 @@ from serving.schema import Scan
 class ScoreLog:
     """JSON Lines, readable by the owner alone. It is opened for each write, so it can be rotated by renaming."""
 
-    def __init__(self, path: Path, provenance: Provenance) -> None:
-        self._path, self._provenance = path, provenance.model_dump()
+    def __init__(self, path: Path) -> None:
+        self._path = path
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            self.append([])
+            self._write(b"")
         except OSError as error:
             raise Unavailable(f"cannot write the score log {path}: {error.strerror}") from None
 
-    def append(self, scans: Iterable[tuple[str, Scan]]) -> None:
+    def append(self, scans: Iterable[tuple[str, Scan]], provenance: Provenance) -> None:
         time = datetime.now(UTC).isoformat(timespec="milliseconds")
-        records = ({"id": s.id, "time": time, **s.model_dump(), **self._provenance, "text": text} for text, s in scans)
-        lines = "".join(json.dumps(record) + "\n" for record in records).encode()
+        records = ({"id": s.id, "time": time, **s.model_dump(), **dict(provenance), "text": text} for text, s in scans)
+        self._write("".join(json.dumps(record) + "\n" for record in records).encode())
+
+    def _write(self, lines: bytes) -> None:
         with open(self._path, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             status = os.fstat(file.fileno())
             if stat.S_ISREG(status.st_mode) and status.st_mode & 0o077:

@@ -1,6 +1,7 @@
 """The few tests that download full-size models."""
 
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import transformers
@@ -11,6 +12,8 @@ from lab.grading.attacks import attacked
 from lab.models.catalogue import find_model
 from lab.models.fast import FastDetector
 from labcore.engine.detector import Detector
+from release.promote import verify
+from serving.manifest import Manifest
 from tests.conftest import write_jsonl
 
 pytestmark = pytest.mark.real
@@ -119,3 +122,10 @@ def test_the_built_in_guards_are_certified_and_readability_rejects_broken_englis
     good, bad = readability.check(SOURCE, [SOURCE.replace("repaired", "fixed"), broken])
     assert (good.passed, bad.passed) == (True, False)
     assert [guard.settings.certificate.certified for guard in (meaning, readability)] == [True, True]
+
+
+def test_the_committed_manifest_is_what_a_fresh_clone_rebuilds(lab, home):
+    lab("models", "install", "starter", "meaning", "readability")
+    manifest = Manifest.read(Path(__file__).parents[1] / "manifest.lock")
+    assert verify(home, manifest).digest == manifest.digest
+    assert [model.name for model in manifest.models.values()] == ["starter", "meaning", "readability"]

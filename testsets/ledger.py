@@ -1,6 +1,7 @@
 """Every look at a test split. It goes by content and digests, so no renaming resets it."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -42,7 +43,11 @@ class Ledger:
 
     def once(self, name: str, digest: str, weights: str, reason: str | None, grade: Grading) -> tuple[str, bool]:
         """The run that grades this digest, and whether it was there already. Graders take turns."""
-        with locked(self._path.parent / ".lock"):
+        shared = self.home.shared
+        with (
+            locked(self._path.parent / ".lock"),
+            shared.claimed(self._path.parent / ".claim") if shared else nullcontext(),
+        ):
             looks = self.looks()
             own = next((look for look in looks if look.digest == digest), None)
             here = (look.run for look in self._entries() if (look.digest, look.content) == (digest, self.content))
@@ -71,15 +76,30 @@ class Ledger:
 
             run = grade(announce)
             (self._path / f"{run}.pending").rename(self._path / f"{run}.json")
+            self._exchange(self._path)
             return run, False
 
     @property
     def _path(self) -> Path:
         return self.home.path / "ledger" / self.content
 
+    def _exchange(self, folder: Path) -> None:
+        """Bring this home and the team's store to the same looks, those from before there was a store included."""
+        if shared := self.home.shared:
+            theirs = set(shared.names_in(folder))
+            for file in (file for state in ("pending", "json") for file in folder.glob(f"[!.]*.{state}")):
+                if f"{file.stem}.json" not in theirs and Runs(self.home).has(file.stem):
+                    Runs(self.home).publish(file.stem)
+                    shared.write(file.with_suffix(".json"), file.read_bytes())
+            for file in (folder / name for name in theirs):
+                if not file.exists() and (content := shared.read(file)):
+                    write_text(file, content.decode(errors="replace"))
+
     def _entries(self) -> list[Look]:
         """In order. One left pending by a crash counts only if its run came to be seen."""
         folders = [self._path.with_name(content) for content in (self.content, *self.kin)]
+        for folder in folders:
+            self._exchange(folder)
         looks = []
         for file in (file for state in ("pending", "json") for each in folders for file in each.glob(f"[!.]*.{state}")):
             try:

@@ -4,6 +4,7 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from labcore.engine.errors import BadInput, LabError, Unavailable
@@ -37,7 +38,9 @@ class Sets:
 
     @property
     def names(self) -> Names:
-        return Names(self.home.path / "sets" / "names", advice="A frozen set keeps its name: choose another.")
+        return Names(
+            self.home.path / "sets" / "names", self.home.shared, advice="A frozen set keeps its name: choose another."
+        )
 
     def open(self, name: str) -> FrozenSet:
         if (digest := self.names.digest(name)) is None:
@@ -100,7 +103,10 @@ class Sets:
         return self.open(name)
 
     def _place(self, digest: str) -> Path:
-        return self.home.path / "sets" / digest
+        place = self.home.path / "sets" / digest
+        if self.home.shared:
+            self.home.shared.fetch(place, partial(FrozenSet.open, digest[:12]))
+        return place
 
 
 def _unique_ids(rows: Sequence[Drawn]) -> dict[str, str | int]:

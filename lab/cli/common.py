@@ -1,33 +1,26 @@
-"""What the commands share: options, configuration, and the way that results and failures are shown."""
+"""What the commands share: their options, and their progress bars."""
 
-import json
-import logging
-import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
 from lab.files.options import Format, Scale, ScoreOf
+from labcore.console import Json, group, printable, session, table
 
 if TYPE_CHECKING:
-    from labcore.engine.values import Value
-    from labcore.store.home import Home
     from labcore.store.progress import Progress
 
-Result = TypeVar("Result", bound="Value")
+__all__ = ["Json", "group", "printable", "session", "table"]
 
 FileArgument = Annotated[
     str, Argument(metavar="FILE", help="JSON Lines, JSON, CSV, TSV, Parquet, xlsx, a text file, a folder, or -.")
 ]
 OutPath = Annotated[Path, Option("--out", help="Where to write the rows: .jsonl, .csv or .parquet.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 DetectorName = Annotated[str | None, Option("--detector", help="A model's name or digest. [default: starter]")]
 NoCache = Annotated[bool, Option("--no-cache", help="Compute everything afresh.")]
 Replace = Annotated[bool, Option("--replace", help="Take the name over if it is in use.")]
@@ -76,53 +69,6 @@ class Command(TyperCommand):
 _GREEDY = ("--from", "--exclude", "--slice", "--within", "--leave-out", "--cohort", "--student")
 
 
-def group(description: str) -> typer.Typer:
-    return typer.Typer(
-        help=description,
-        no_args_is_help=True,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-    )
-
-
-@dataclass(frozen=True)
-class Session:
-    home: "Home"
-    default_detector: str
-    as_json: bool
-
-    @property
-    def command(self) -> str:
-        return shlex.join(["lab", *sys.argv[1:]])
-
-    def show(self, result: Result, render: Callable[[Result], str]) -> None:
-        print(result.model_dump_json() if self.as_json else render(result))
-
-
-@contextmanager
-def session(as_json: bool) -> Iterator[Session]:
-    """Look up the configuration, and turn an expected failure into its message and exit code."""
-    from lab.project import Project
-    from labcore.engine.errors import LabError, Unavailable
-    from labcore.store.home import Home
-
-    for log in map(logging.getLogger, ("lab", "testsets")):
-        log.handlers, log.level, log.propagate = [logging.StreamHandler()], logging.INFO, False
-    try:
-        try:
-            yield Session(Home.default(), Project.read().detector, as_json)
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            raise Unavailable(f"{error.filename or 'the disk'}: {error.strerror or error}") from None
-    except LabError as error:
-        print(f"error: {error}", file=sys.stderr)
-        if as_json:
-            print(json.dumps({"error": str(error)}))
-        raise typer.Exit(error.exit_code) from None
-
-
 @contextmanager
 def track(step: str, total: int) -> Iterator["Progress"]:
     """A bar on a terminal. Elsewhere, a line now and then."""
@@ -135,16 +81,3 @@ def track(step: str, total: int) -> Iterator["Progress"]:
             bar.update(done)
 
         yield advance
-
-
-def table(rows: list[list[Any]], indent: str = "", left: int = 1) -> str:
-    """Columns in line: the first few to the left, and the numbers after them to the right."""
-    cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ([*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])] for row in cells)
-    return "\n".join(indent + "  ".join(line).rstrip() for line in lines)
-
-
-def printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

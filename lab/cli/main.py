@@ -1,10 +1,8 @@
 """The commands, in the order that `--help` lists them."""
 
-import signal
-import sys
-
 from lab.cli import compare, grade, guards, languagetool, models, parity, runs, score, serve, sets, tune, upkeep, xray
 from lab.cli.common import Command, group
+from labcore import console
 
 app = group("Score texts exactly as production does, prove it, and grade what comes next. New here? Run `lab demo`.")
 app.command()(upkeep.demo)
@@ -28,5 +26,4 @@ app.add_typer(languagetool.app, name="languagetool")
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are cleaned up
-    app(prog_name="lab")
+    console.run(app, "lab")

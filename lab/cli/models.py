@@ -51,14 +51,15 @@ def add(
 
 @app.command()
 def install(
-    names: Annotated[list[str] | None, Argument(help="[default: all of them]")] = None, as_json: common.Json = False
+    names: Annotated[list[str] | None, Argument(help="[default: the detectors and the guards]")] = None,
+    as_json: common.Json = False,
 ) -> None:
     """Download and build the built-in models."""
     with common.session(as_json) as session:
         from lab.models import catalogue
         from lab.models.listing import Listing, Model
 
-        models = [Model.of(name, catalogue.install(session.home, name)) for name in names or catalogue.BUILT_IN]
+        models = [Model.of(name, catalogue.install(session.home, name)) for name in names or catalogue.USUAL]
         session.show(Listing(models=models), _render_listing)
 
 

@@ -57,6 +57,7 @@ def parity(
                 tolerance, min_gated, stale_before, stale_out, score_column, time_column, scale, rounded_down, score_of
             ),
             read=ReadOptions(text_column, id_column, file_format, encoding, sheet),
+            command=session.command,
             track=common.track,
         )
         session.show(report, render)

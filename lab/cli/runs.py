@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from lab.cli import common, compare, grade, guards
+from lab.cli import common, compare, grade, guards, parity
 
 if TYPE_CHECKING:
     from lab.runs import RunListing, ShownRun
@@ -36,12 +36,15 @@ def _render_listing(listing: "RunListing") -> str:
 def _render(run: "ShownRun") -> str:
     from lab.distil.results import Distilled
     from lab.grading.results import GradeReport
+    from lab.parity.report import ParityReport
 
     match run.result:
         case GradeReport():
             result = grade.render(run.result)
         case Distilled():
             result = guards.render_distilled(run.result)
+        case ParityReport():
+            result = parity.render(run.result)
         case _:
             result = compare.render(run.result)
     facts = {"time": f"{run.time:%Y-%m-%d %H:%M} UTC", "command": run.command, **run.digests, **run.versions}

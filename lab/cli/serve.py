@@ -20,19 +20,24 @@ def serve(
     threads_per_batch: Annotated[int, Option(help=HELP["threads_per_batch"])] = Options.threads_per_batch,
     as_json: common.Json = False,
 ) -> None:
-    """Serve a detector over HTTP.
+    """Serve a detector, or the pipelines of lab.toml, over HTTP.
 
     Set PARITYLAB_API_KEY to require a key.
     """
     with common.session(as_json) as session:
         from lab.models.catalogue import find_model
         from serving import server
+        from serving.pipelines import DEFAULT, Pipelines
 
-        bundle = find_model(session.home, detector or session.default_detector)
+        named = {} if detector else {name: each.detector for name, each in session.project.pipelines.items()}
+        default = (session.project.default_pipeline if named else None) or DEFAULT
+        named = named or {DEFAULT: detector or session.default_detector}
+        pipelines = Pipelines({name: find_model(session.home, each) for name, each in named.items()}, default)
+        bundle = pipelines.detectors[default]
 
         def announce(url: str) -> None:
             as_text = f"Serving {bundle.digest[:12]} at {url}"
             print(json.dumps({"url": url, "digest": bundle.digest}) if as_json else as_text, flush=True)
 
-        options = Options(host, port, queue, threads_per_batch, score_log, os.environ.get(API_KEY_VARIABLE))
-        server.serve(bundle, options, announce)
+        options = Options(host, port, None, queue, threads_per_batch, score_log, os.environ.get(API_KEY_VARIABLE))
+        server.serve(pipelines, options, announce)

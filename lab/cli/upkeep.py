@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def demo(as_json: common.Json = False) -> None:
-    """Serve a model, replay its log, catch a wrong copy, X-ray the model, and guard a rewrite."""
+    """The whole story in a few minutes: serve, replay, X-ray, guard and ship."""
     with common.session(as_json) as session:
         from lab.demo import Sent, run_demo
         from lab.parity.report import ParityReport

@@ -24,6 +24,7 @@ from labcore.store.names import check_name, locked
 log = logging.getLogger(__name__)
 
 EMBEDDER = "minilm"
+USUAL = ("starter", "roberta-openai", "meaning", "readability")  # the others serve one command each
 
 
 def _starter(home: Home) -> Bundle:
@@ -119,5 +120,5 @@ def install(home: Home, name: str) -> Bundle:
             log.warning("The stored copy of %s is damaged, and will be replaced.", name)
         log.info("Installing %s. This downloads a model, and is done once.", name)
         bundle = BUILT_IN[name](home)
-        home.models.names.point(name, bundle.digest, replace=True)
+        home.models.names.point(name, bundle.digest, replace=True, private=True)
         return bundle

@@ -8,10 +8,10 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from lab.models.labels import ai_labels
-from lab.toml import read_toml
 from labcore.engine.errors import BadInput, problems
 from labcore.engine.settings import DetectorSettings, DetectorSpec, Signature
 from labcore.engine.values import Value
+from labcore.store.toml import read_toml
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ from labcore.store.atomic import write_text
 from labcore.store.bulk import Task, bulk_map
 from labcore.store.home import Home
 from labcore.store.progress import Progress, Tracker, untracked
+from labcore.store.runs import Runs
 
 _STALE_COLUMNS = {"id": str, "text": str, "reason": str}
 
@@ -50,6 +51,7 @@ def replay(
     fast: bool = False,
     options: ParityOptions | None = None,
     read: ReadOptions | None = None,
+    command: str | None = None,
     track: Tracker = untracked,
 ) -> ParityReport:
     """Score every text of the log afresh, compare, and on a failure find out why."""
@@ -67,7 +69,12 @@ def replay(
             tally = _tally(log, subject, rules, options.stale_out, progress)
         diagnosis = _verdict(log, subject, rules, tally, options.min_gated)
     fix = _write_fix(home, subject.name, diagnosis.settings) if diagnosis and diagnosis.settings else None
-    return _report(log, subject, rules, tally, diagnosis, fix)
+    report = _report(log, subject, rules, tally, diagnosis, fix)
+    if url is None:  # a service that agrees with its own log says nothing of the lab
+        Runs(home).record(
+            "parity", f"{subject.name} on {Path(file).name}", command, {"detector": report.digest}, report, []
+        )
+    return report
 
 
 def _check(options: ParityOptions, file: str | Path, url: str | None, fast: bool) -> None:

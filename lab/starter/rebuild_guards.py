@@ -29,7 +29,7 @@ from lab.starter import guards, pairs
 from labcore.store.home import Home
 
 JUDGE = "cola"
-SENTENCES = 18_000
+SENTENCES = 14_000
 UNFITTED = Head(depth=6, weights=np.zeros((3, 3072), np.float32), offset=0.0, bias=0.0, prior=20.0)
 SHORTER, LONGER = range(25, 351), range(351, 2_000)  # words of source: the first certify, and the second teach
 

@@ -19,7 +19,6 @@ from lab.study.instruments import Instruments
 from lab.study.options import STEPS, Step, StudyOptions
 from lab.study.results import Cohort, Study
 from lab.study.steps import Steps
-from lab.toml import read_value
 from labcore.engine.detector import Failure
 from labcore.engine.errors import BadInput
 from labcore.engine.scope import is_foreign
@@ -28,6 +27,7 @@ from labcore.store.atomic import write_text
 from labcore.store.home import Home
 from labcore.store.names import locked
 from labcore.store.progress import Tracker, untracked
+from labcore.store.toml import read_value
 from xray.grammar import Checker, NotInstalled, open_checker
 from xray.paragraphs import Paragraph, grouped
 from xray.plan import Change, Plan, Registration

@@ -6,6 +6,7 @@ bundle.verify()                # hashes the files
 
 import json
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any, Literal, Self, TypeVar
 from pydantic import ValidationError
 
 from labcore.engine.errors import BadInput, Unavailable, problems
+from labcore.engine.hardware import cores
 from labcore.engine.settings import DetectorSettings, DetectorSpec
 from labcore.engine.values import Value, hash_file, hash_json
 
@@ -25,6 +27,14 @@ SOURCE = "source"  # the transformers model, which production does without
 
 Kind = Literal["detector", "language-model", "embedder", "judge", "guard"]
 Spec = TypeVar("Spec", bound=Value)
+
+
+class Changed(Unavailable):
+    def __init__(self, path: Path, faults: list[str]) -> None:
+        listed = "".join(f"\n  {fault}" for fault in faults)
+        super().__init__(
+            f"the bundle in {path} changed after it was made{listed}\nRestore the files, or add the model again."
+        )
 
 
 class Parts(Value):
@@ -53,6 +63,10 @@ class Manifest(Value):
     origin: Origin
     source_files: Mapping[str, str]
 
+    def text(self) -> str:
+        stored = self.model_dump(mode="json")
+        return json.dumps({"digest": hash_json(_parts(stored).model_dump()), **stored}, indent=2) + "\n"
+
 
 @dataclass(frozen=True)
 class Bundle:
@@ -74,19 +88,17 @@ class Bundle:
         except FileNotFoundError:
             raise Unavailable(f"{path} is not a bundle: it has no {MANIFEST}") from None
         except ValidationError as error:
-            raise Unavailable(_changed(path, [f"{MANIFEST}: edited\n{problems(error)}"])) from None
+            raise Changed(path, [f"{MANIFEST}: edited\n{problems(error)}"]) from None
         except (ValueError, KeyError, TypeError):
-            raise Unavailable(_changed(path, [f"{MANIFEST}: damaged"])) from None
+            raise Changed(path, [f"{MANIFEST}: damaged"]) from None
         if hash_json(parts.model_dump()) != recorded:
-            raise Unavailable(_changed(path, [f"{MANIFEST}: edited"]))
+            raise Changed(path, [f"{MANIFEST}: edited"])
         return cls(path, manifest, parts, recorded)
 
     @classmethod
     def seal(cls, path: Path, manifest: Manifest) -> Self:
         """Make a bundle of a folder that already holds the manifest's files."""
-        stored = manifest.model_dump(mode="json")
-        digest = hash_json(_parts(stored).model_dump())
-        (path / MANIFEST).write_text(json.dumps({"digest": digest, **stored}, indent=2) + "\n")
+        (path / MANIFEST).write_text(manifest.text())
         return cls.open(path)
 
     def require(self, kind: Kind) -> Self:
@@ -113,21 +125,38 @@ class Bundle:
         return self.path / self.manifest.graphs["score"]
 
     def verify(self) -> None:
-        verify_folder(self.path, self.manifest.files)
+        _verify(self.path, self.manifest.files)
 
     def read(self, name: str) -> bytes:
         """One of its files, verified."""
         if hash_file(self.path / name) != self.manifest.files[name]:
-            raise Unavailable(_changed(self.path, [f"{name}: changed"]))
+            raise Changed(self.path, [f"{name}: changed"])
         return (self.path / name).read_bytes()
 
     def verified_source(self) -> Path:
-        verify_folder(self.path / SOURCE, self.manifest.source_files)
+        _verify(self.path / SOURCE, self.manifest.source_files)
         return self.path / SOURCE
 
 
 def hash_folder(folder: Path) -> dict[str, str]:
     return {file.name: hash_file(file) for file in sorted(folder.glob("*")) if file.is_file() and file.name != MANIFEST}
+
+
+def hash_tree(folder: Path) -> dict[str, str]:
+    files = [file for file in sorted(folder.rglob("*")) if file.is_file()]
+    with ThreadPoolExecutor(cores()) as pool:
+        return dict(
+            zip((file.relative_to(folder).as_posix() for file in files), pool.map(hash_file, files), strict=True)
+        )
+
+
+def differences(recorded: Mapping[str, str], found: Mapping[str, str]) -> list[str]:
+    """A line for each file whose hash is not the recorded one."""
+    return [
+        f"{name}: {'missing' if name not in found else 'not part of it' if name not in recorded else 'changed'}"
+        for name in sorted({*recorded, *found})
+        if recorded.get(name) != found.get(name)
+    ]
 
 
 def _parts(stored: Mapping[str, Any]) -> Parts:
@@ -142,17 +171,6 @@ def _parts(stored: Mapping[str, Any]) -> Parts:
     )
 
 
-def verify_folder(folder: Path, recorded: Mapping[str, str]) -> None:
-    found = hash_folder(folder)
-    faults = [
-        f"{name}: {'missing' if name not in found else 'not part of it' if name not in recorded else 'changed'}"
-        for name in sorted({*recorded, *found})
-        if recorded.get(name) != found.get(name)
-    ]
-    if faults:
-        raise Unavailable(_changed(folder, faults))
-
-
-def _changed(path: Path, faults: list[str]) -> str:
-    listed = "".join(f"\n  {fault}" for fault in faults)
-    return f"the bundle in {path} changed after it was made{listed}\nRestore the files, or add the model again."
+def _verify(folder: Path, recorded: Mapping[str, str]) -> None:
+    if faults := differences(recorded, hash_folder(folder)):
+        raise Changed(folder, faults)

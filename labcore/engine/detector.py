@@ -70,16 +70,22 @@ class Detector:
         self.splitter = Splitter(tokenizer, spec.settings.windows, spec.settings.scope)
 
     @classmethod
-    def load(cls, bundle: Bundle, backend: Callable[[Bundle], Network] = lambda b: ExactNetwork(b.graph)) -> Self:
-        """Load a bundle whose files are the ones that it recorded."""
+    def load(
+        cls,
+        bundle: Bundle,
+        backend: Callable[[Bundle], Network] = lambda b: ExactNetwork(b.graph),
+        verified: bool = False,
+    ) -> Self:
+        """Load a bundle whose files are the ones that it recorded, unless the caller has just seen to that."""
         spec = bundle.spec
         with ThreadPoolExecutor(1) as pool:
-            verified = pool.submit(bundle.verify)  # hashing takes as long as loading, and both take one core
+            # Hashing takes as long as loading, and each takes one core.
+            checked = pool.submit((lambda: None) if verified else bundle.verify)
             try:
                 tokenizer = Tokenizer.from_file(str(bundle.path / TOKENIZER))
                 network = backend(bundle)
             finally:
-                verified.result()
+                checked.result()
         return cls(spec, bundle.digest, normalising(tokenizer, spec.settings.normalisation), network)
 
     def on(self, network: Network) -> Self:

@@ -1,10 +1,13 @@
 """Expected failures. A message says what is wrong, where, and what to do."""
 
+from collections.abc import Mapping
+
 from pydantic import ValidationError
 
 
 class LabError(Exception):
     exit_code: int
+    details: Mapping[str, str] = {}  # for --json
 
 
 class Refused(LabError):

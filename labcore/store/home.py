@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -13,20 +14,28 @@ from platformdirs import user_data_path
 
 from labcore.store.cache import Cache
 from labcore.store.models import Models
+from labcore.store.project import Project
+from labcore.store.shared import Shared
 
 
 @dataclass(frozen=True)
 class Home:
     path: Path
+    store: str | None = None  # the team's: a folder, or a URL for fsspec
 
     @classmethod
     def default(cls) -> Self:
-        """`$LAB_HOME`, or the platform's folder for user data."""
-        return cls(Path(os.environ.get("LAB_HOME") or user_data_path("paritylab")).expanduser().absolute())
+        """`$LAB_HOME`, or the platform's folder for user data, with the shared store that `lab.toml` names."""
+        path = Path(os.environ.get("LAB_HOME") or user_data_path("paritylab")).expanduser().absolute()
+        return cls(path, Project.read().store)
+
+    @cached_property
+    def shared(self) -> Shared | None:
+        return Shared(self.store, self.path) if self.store else None
 
     @property
     def models(self) -> Models:
-        return Models(self.path / "models")
+        return Models(self.path / "models", self.shared)
 
     @property
     def cache(self) -> Cache:

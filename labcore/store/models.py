@@ -9,27 +9,37 @@ from labcore.engine.bundle import Bundle
 from labcore.engine.errors import Unavailable
 from labcore.store.atomic import move_in
 from labcore.store.names import Names, locked
+from labcore.store.shared import Shared
 
 
 @dataclass(frozen=True)
 class Models:
     path: Path
+    shared: Shared | None = None
 
     @property
     def names(self) -> Names:
-        return Names(self.path / "names")
+        return Names(self.path / "names", self.shared)
 
     def find(self, name_or_digest: str) -> Bundle | None:
         """The bundle with this name, or with a digest that starts with these 12 or more digits."""
         digest = self.names.digest(name_or_digest)
         if digest is None and re.fullmatch(r"[0-9a-f]{12,64}", name_or_digest):
             digest = next((folder.name for folder in self.path.glob(f"{name_or_digest}*")), None)
+            theirs = self.shared.names_in(self.path) if self.shared and not digest else []
+            digest = digest or next((each for each in theirs if each.startswith(name_or_digest)), None)
         if digest is None:
             return None
+        if self.shared:
+            self.shared.fetch(self.path / digest, _verified)
         bundle = Bundle.open(self.path / digest)
         if bundle.digest != digest:
             raise Unavailable(f"{bundle.path} now holds another bundle, {bundle.digest[:12]}. Add the model again.")
         return bundle
+
+    def publish(self, digest: str) -> None:
+        if self.shared:
+            self.shared.send(self.path / digest)
 
     def keep(self, draft: Bundle) -> Bundle:
         """Move a new bundle in. If a copy is there already it stays, unless it is damaged."""
@@ -41,11 +51,15 @@ class Models:
         return Bundle.open(place)
 
 
+def _verified(folder: Path) -> Bundle:
+    bundle = Bundle.open(folder)
+    bundle.verify()
+    bundle.verified_source()
+    return bundle
+
+
 def _sound(place: Path) -> bool:
     try:
-        bundle = Bundle.open(place)
-        bundle.verify()
-        bundle.verified_source()
+        return _verified(place).digest == place.name
     except Unavailable:
         return False
-    return bundle.digest == place.name

@@ -75,17 +75,26 @@ class Runs:
             if before_visible:
                 before_visible(run)
             move_in(draft, self._path / run.id)
+        self.publish(run.id)
         return run
 
+    def publish(self, run: str) -> None:
+        if self.home.shared:
+            self.home.shared.send(self._path / run)
+
     def has(self, run: str) -> bool:
+        self._fetch(run)
         return (self._path / run).exists()
 
     def open(self, run: str) -> Run:
         """The run whose id starts so, if it is as it was recorded."""
+        self._fetch(run)
         folders = list(self._path.glob(f"{run}*")) if re.fullmatch("[0-9a-f]{4,}", run) else []
         if len(folders) != 1:
             raise BadInput(f'"{run}" does not name one run. `lab runs` lists them.')
-        [folder] = folders
+        return self._verified(folders[0])
+
+    def _verified(self, folder: Path) -> Run:
         try:
             stored = json.loads((folder / _RECORD).read_bytes())
             intact = {_RECORD: _id_of(stored) == folder.name, _ROWS: hash_file(folder / _ROWS) == stored["rows_sha256"]}
@@ -96,10 +105,17 @@ class Runs:
             raise Unavailable(f"the run in {folder} is damaged, or from a later paritylab") from None
 
     def all(self) -> list[Run]:
-        return sorted((self.open(folder.name) for folder in self._path.glob("[0-9a-f]*")), key=lambda run: run.time)
+        self._fetch("")
+        return sorted((self._verified(folder) for folder in self._path.glob("[0-9a-f]*")), key=lambda run: run.time)
 
     def rows_path(self, run: Run) -> Path:
         return self._path / run.id / _ROWS
+
+    def _fetch(self, start: str) -> None:
+        if shared := self.home.shared:
+            for run in shared.names_in(self._path):
+                if run.startswith(start):
+                    shared.fetch(self._path / run, self._verified)
 
     @property
     def _path(self) -> Path:

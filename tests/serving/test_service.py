@@ -49,7 +49,7 @@ def half_sent(service, body):
 
 def test_a_scan_is_a_score_row(client, detector, long):
     answer = client.post("/v1/scan", json={"id": "007", "text": long[0]}).json()
-    assert answer == {"id": "007", **detector.score(long[:1])[0].model_dump(mode="json")}
+    assert answer == {"id": "007", "pipeline": "default", **detector.score(long[:1])[0].model_dump(mode="json")}
     assert (answer["windows"][0]["start"], answer["windows"][-1]["end"]) == (0, len(long[0]))
 
 
@@ -118,6 +118,7 @@ def test_an_api_key_guards_scans_and_not_health(bundle):
     with local_service(bundle, env={"PARITYLAB_API_KEY": "secret"}) as service, client_of(service) as client:
         offers = [{}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer secret"}]
         assert [client.post("/v1/scan", json={"text": "Hi."}, headers=h).status_code for h in offers] == [401, 401, 200]
+        assert client.post("/predict", json={"inputs": "Hi."}).status_code == 401
         assert (client.get("/healthz").status_code, client.get("/v1/detector").status_code) == (200, 401)
 
 
@@ -142,3 +143,18 @@ def test_eight_clients_leave_a_private_log_that_replays_to_the_bit(lab, bundle, 
     assert there == here
     log.write_text(log.read_text().partition("\n")[2])
     assert read_jsonl(log)[0]["digest_weights"] == bundle.parts.weights
+
+
+def test_predict_answers_as_text_embeddings_inference_does(client, production):
+    def predict(inputs, **options):
+        return client.post("/predict", json={"inputs": inputs, "truncate": True, **options})
+
+    ai = production.probability("One.")
+    expected = sorted([{"score": ai, "label": "ai"}, {"score": 1 - ai, "label": "human"}], key=lambda p: -p["score"])
+    single = predict("One.").json()
+    assert single == [pytest.approx(each, abs=1e-5) for each in expected] == predict(["One."]).json()
+    assert predict([["Two."], ["One."]]).json()[1] == single
+    raw = {each["label"]: each["score"] for each in predict("One.", raw_scores=True).json()}
+    assert raw["ai"] - raw["human"] == pytest.approx(production.log_odds("One.")[0], abs=1e-4)
+    for refused in map(predict, (["A pair.", "Of texts."], [], "", 5)):
+        assert (refused.status_code, refused.json()["error_type"]) == (422, "Validation")

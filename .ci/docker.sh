@@ -1,0 +1,32 @@
+# Starts a Docker engine of its own, with a base image and wheels, so that the tests need no registry.
+# Source it after `make install`. The engine stops when the shell exits.
+
+docker_root=$(mktemp -d /tmp/paritylab-docker.XXXXXX)
+export TEST_DOCKER_SOCKET=$docker_root/sock TEST_DOCKER_BASE=paritylab-base TEST_WHEELS=$docker_root/wheels
+chmod 755 "$docker_root"
+
+"${as_root[@]}" dockerd --bridge=none --iptables=false --ip-forward=false --ip-masq=false --group "$(id -gn)" \
+  --data-root "$docker_root/data" --exec-root "$docker_root/exec" --pidfile "$docker_root/pid" \
+  --host "unix://$TEST_DOCKER_SOCKET" >"$docker_root/log" 2>&1 &
+engine=$!
+trap '"${as_root[@]}" kill "$engine" 2>/dev/null && wait "$engine"; "${as_root[@]}" rm -rf "$docker_root" || true' EXIT
+
+docker=(docker --host "unix://$TEST_DOCKER_SOCKET")
+for _ in {1..60}; do
+  "${docker[@]}" info >/dev/null 2>&1 || ! kill -0 "$engine" 2>/dev/null && break
+  sleep 0.5
+done
+if "${docker[@]}" info >/dev/null 2>&1; then
+  source /etc/os-release
+  sources=$(ls /etc/apt/sources.list.d/debian.sources /etc/apt/sources.list 2>/dev/null | head -n 1 || true)
+  "${as_root[@]}" mmdebstrap --quiet --variant=essential --include=python3,python3-venv \
+    --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' \
+    --dpkgopt='path-exclude=/usr/share/locale/*' "$VERSION_CODENAME" - "$sources" |
+    "${docker[@]}" import - "$TEST_DOCKER_BASE"
+  version=$("${docker[@]}" run --rm --network none "$TEST_DOCKER_BASE" python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+  .venv/bin/python -m pip download --quiet --no-deps --only-binary :all: --python-version "$version" \
+    --requirement release/requirements.txt --dest "$TEST_WHEELS"
+else
+  export TEST_DOCKER_SKIP="the Docker engine cannot start on this machine: $(tail -n 1 "$docker_root/log")"
+  echo "$TEST_DOCKER_SKIP" >&2
+fi

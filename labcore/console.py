@@ -1,0 +1,92 @@
+"""What the two commands share: their configuration, and the way that results and failures are shown."""
+
+import json
+import logging
+import shlex
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from labcore.engine.values import Value
+    from labcore.store.home import Home
+    from labcore.store.project import Project
+
+Result = TypeVar("Result", bound="Value")
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+
+
+def run(app: typer.Typer, name: str) -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that what was begun is cleaned up
+    app(prog_name=name)
+
+
+def group(description: str) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+@dataclass(frozen=True)
+class Session:
+    home: "Home"
+    project: "Project"
+    as_json: bool
+
+    @property
+    def default_detector(self) -> str:
+        return self.project.detector
+
+    @property
+    def command(self) -> str:
+        return shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
+
+    def show(self, result: Result, render: Callable[[Result], str]) -> None:
+        print(result.model_dump_json() if self.as_json else render(result))
+
+
+@contextmanager
+def session(as_json: bool) -> Iterator[Session]:
+    """Look up the configuration, and turn an expected failure into its message and exit code."""
+    from labcore.engine.errors import LabError, Unavailable
+    from labcore.store.home import Home
+    from labcore.store.project import Project
+
+    for log in map(logging.getLogger, ("lab", "release", "testsets", "guards")):
+        log.handlers, log.level, log.propagate = [logging.StreamHandler()], logging.INFO, False
+    try:
+        try:
+            yield Session(Home.default(), Project.read(), as_json)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise Unavailable(f"{error.filename or 'the disk'}: {error.strerror or error}") from None
+    except LabError as error:
+        print(f"error: {error}", file=sys.stderr)
+        if as_json:
+            print(json.dumps({"error": str(error), **error.details}))
+        raise typer.Exit(error.exit_code) from None
+
+
+def table(rows: list[list[Any]], indent: str = "", left: int = 1) -> str:
+    """Columns in line: the first few to the left, and the numbers after them to the right."""
+    cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ([*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])] for row in cells)
+    return "\n".join(indent + "  ".join(line).rstrip() for line in lines)
+
+
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

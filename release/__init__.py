@@ -1,0 +1,1 @@
+"""Shipping exactly what the lab graded, and taking it back: the `release` command."""

@@ -1,0 +1,139 @@
+"""Asking a running service whether it answers as the lab did, and in the shapes that the app knows."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import httpx
+from pydantic import Field, JsonValue, ValidationError
+
+from labcore.engine.errors import BadInput, Refused, problems
+from labcore.engine.values import Value
+from serving.manifest import Manifest
+
+_TRIES_WHEN_FULL = 30
+
+
+class Replay(Value):
+    texts: int
+    same_bits: bool
+    max_difference: float
+
+
+class Recorded(Value):
+    """One of the app's own requests, with the answer that it once got."""
+
+    method: Literal["GET", "POST"] = "POST"
+    path: str = Field(pattern=r"^/([^/]|$)")
+    body: JsonValue = None
+    status: int = 200
+    answer: JsonValue
+
+
+def read_lines(path: Path, kind: type[Value]) -> list[Any]:
+    """JSON Lines, of which there must be some."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except (OSError, UnicodeDecodeError) as error:
+        raise BadInput(f"cannot read {path}: {getattr(error, 'strerror', 'it is not in UTF-8')}") from None
+    found = []
+    for number, line in enumerate(lines, 1):
+        try:
+            found += [kind.model_validate_json(line)] if line.strip() else []
+        except ValidationError as error:
+            raise BadInput(f"{path}, line {number}, cannot be used\n{problems(error)}") from None
+    if not found:
+        raise BadInput(f"{path} is empty")
+    return found
+
+
+def serving(client: httpx.Client) -> str | None:
+    """The release that answers, if any does."""
+    with suppress(httpx.HTTPError, ValueError, AttributeError):
+        release: str | None = client.get("/healthz", timeout=5).json().get("release")
+        return release
+    return None
+
+
+def await_release(client: httpx.Client, digest: str, seconds: float, is_running: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + seconds
+    while (found := serving(client)) != digest:
+        if not is_running():
+            raise Refused("it stopped before it answered")
+        if time.monotonic() > deadline:
+            raise Refused(f"it answers as {found[:12]}" if found else f"it did not answer in {seconds:g} s")
+        time.sleep(0.05)
+
+
+def replay_goldens(client: httpx.Client, manifest: Manifest) -> Replay:
+    """Each pipeline must keep every band, and every score within the tolerance."""
+    differences, faults = [], []
+    for name, pipeline in manifest.pipelines.items():
+        goldens = manifest.models[pipeline.detector].goldens
+        # The default is asked for as the app would ask, without its name.
+        body = {"texts": [golden.text for golden in goldens], "id": "golden"}
+        response = _send(client, "POST", "/v1/scan", body | ({} if name == manifest.default else {"pipeline": name}))
+        try:
+            answers = response.json()["results"]
+            for number, (golden, answer) in enumerate(zip(goldens, answers, strict=True), 1):
+                differences.append(difference := abs(answer["log_odds"] - golden.log_odds))
+                if (answer["pipeline"], answer["digest"]) != (name, pipeline.detector):
+                    faults.append(f"{name}, text {number}: answered by {answer['pipeline']}, {answer['digest'][:12]}")
+                elif answer["band"] != golden.band or not difference <= manifest.tolerance:
+                    said = f"{answer['log_odds']:.6g} ({answer['band']})"
+                    faults.append(
+                        f"{name}, text {number}: {said}, and the lab had {golden.log_odds:.6g} ({golden.band})"
+                    )
+        except (ValueError, KeyError, TypeError):
+            raise Refused(
+                f"the answer for {name} is not a list of scores: {response.status_code} {response.text[:200]}"
+            ) from None
+    if faults or not differences:
+        raise Refused("\n  ".join([f"{len(faults)} of {len(differences)} golden texts scored wrongly", *faults[:5]]))
+    return Replay(texts=len(differences), same_bits=not any(differences), max_difference=max(differences))
+
+
+def replay_requests(client: httpx.Client, requests: Sequence[Recorded]) -> None:
+    for number, recorded in enumerate(requests, 1):
+        response = _send(client, recorded.method, recorded.path, recorded.body)
+        if response.status_code != recorded.status:
+            found = [f"the status is {response.status_code}, and was {recorded.status}"]
+        else:
+            try:
+                found = list(shape_changes(recorded.answer, response.json(), "the answer"))
+            except ValueError:
+                found = ["the answer is not JSON"]
+        if found:
+            raise Refused(
+                "\n  ".join([f"recorded request {number}, to {recorded.path}, changed its shape", *found[:5]])
+            )
+
+
+def shape_changes(was: JsonValue, now: JsonValue, where: str) -> Iterator[str]:
+    """The same keys and types throughout. A list may have any length, if each item is like one that was there."""
+    if isinstance(was, dict) and isinstance(now, dict):
+        for key in sorted({*was, *now}):
+            if key in was and key in now:
+                yield from shape_changes(was[key], now[key], f"{where}.{key}")
+            else:
+                yield f"{where}.{key} is {'gone' if key in was else 'new'}"
+    elif isinstance(was, list) and isinstance(now, list):
+        for index, item in enumerate(now if was else []):
+            yield from min((list(shape_changes(each, item, f"{where}[{index}]")) for each in was), key=len)
+        if not now and any(isinstance(each, dict | list) for each in was):
+            yield f"{where} is empty"
+    elif type(was) is not type(now) and (type(was), type(now)) != (float, int):
+        yield f"{where} is {type(now).__name__}, and was {type(was).__name__}"
+
+
+def _send(client: httpx.Client, method: str, path: str, body: object) -> httpx.Response:
+    try:
+        for _ in range(_TRIES_WHEN_FULL):  # users' load is no fault of the release
+            if (response := client.request(method, path, json=body)).status_code != httpx.codes.TOO_MANY_REQUESTS:
+                break
+            time.sleep(1)
+    except httpx.HTTPError as error:
+        raise Refused(f"{path} gave no answer: {error or type(error).__name__}") from None
+    return response

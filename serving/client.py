@@ -1,0 +1,100 @@
+"""The app's way to the service. It needs httpx, pydantic and openfeature-sdk, and no model runtime.
+
+client = Client("http://127.0.0.1:8080")
+scan = client.scan("Some text.", EvaluationContext(targeting_key=user_id))
+"""
+
+import logging
+import os
+from typing import Literal, Self
+
+import httpx
+from openfeature import api
+from openfeature.evaluation_context import EvaluationContext
+from pydantic import BaseModel
+
+from serving.options import API_KEY_VARIABLE
+
+log = logging.getLogger(__name__)
+
+FLAG, FLAG_VARIABLE = "paritylab-pipeline", "PARITYLAB_PIPELINE"
+
+
+class Window(BaseModel, frozen=True):
+    start: int
+    end: int
+    tokens: int
+    log_odds: float
+
+
+class Scan(BaseModel, frozen=True):
+    """Fields that a later service adds are ignored."""
+
+    id: str | int
+    log_odds: float
+    probability: float
+    score: int
+    band: Literal["human", "mixed", "ai"]
+    cautions: tuple[str, ...]
+    windows: tuple[Window, ...]
+    digest: str
+    pipeline: str  # that ran
+    missing_pipeline: str | None = None  # that the flag named, and the release lacks
+
+
+class ServiceError(Exception):
+    def __init__(self, status: int | None, message: str) -> None:
+        super().__init__(message)
+        self.status = status  # None if there was no answer
+
+
+def connect(url: str, api_key: str | None, timeout: float) -> httpx.Client:
+    """To `http://host:port`, or to `unix:///path/to/socket`. No proxy sees the texts, and no redirect is followed."""
+    socket = url.removeprefix("unix://") if url.startswith("unix://") else None
+    return httpx.Client(
+        base_url="http://localhost" if socket else url,
+        transport=httpx.HTTPTransport(uds=socket),
+        headers={"Authorization": f"Bearer {api_key}"} if api_key else None,
+        timeout=timeout,
+        trust_env=False,
+    )
+
+
+class Client:
+    """Safe to share between threads."""
+
+    def __init__(self, url: str, api_key: str | None = None, *, timeout: float = 300, flag: str = FLAG) -> None:
+        self._http, self._flag = connect(url, api_key or os.environ.get(API_KEY_VARIABLE), timeout), flag
+        self._reported: set[str] = set()
+
+    def pipeline(self, context: EvaluationContext | None = None) -> str | None:
+        """What the app's OpenFeature provider says for this user, or else `$PARITYLAB_PIPELINE`."""
+        return api.get_client().get_string_value(self._flag, os.environ.get(FLAG_VARIABLE, ""), context).strip() or None
+
+    def scan(self, text: str, context: EvaluationContext | None = None, *, id: str | int | None = None) -> Scan:
+        """If a rollback has removed the flagged pipeline, the default one answers, and the scan says so."""
+        flagged, missing = self.pipeline(context), None
+        response = self._post({"text": text, "id": id, "pipeline": flagged})
+        if flagged and response.status_code == httpx.codes.NOT_FOUND:
+            if flagged not in self._reported:
+                log.warning("The flag names the pipeline %r, which the service lacks. Its default answers.", flagged)
+            self._reported.add(missing := flagged)
+            response = self._post({"text": text, "id": id})
+        if response.status_code != httpx.codes.OK:
+            raise ServiceError(response.status_code, response.text)
+        return Scan.model_validate(response.json() | {"missing_pipeline": missing})
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _post(self, body: dict[str, object]) -> httpx.Response:
+        try:
+            return self._http.post("/v1/scan", json=body)
+        except httpx.HTTPError as error:
+            raise ServiceError(None, f"the service did not answer: {error}") from error

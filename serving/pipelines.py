@@ -1,0 +1,43 @@
+"""What a service serves: named pipelines, of which one is the default."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from labcore.engine.bundle import Bundle
+from labcore.engine.errors import BadInput
+from serving.manifest import MANIFEST, Manifest
+
+DEFAULT = "default"
+
+
+class UnknownPipeline(BadInput):
+    def __init__(self, name: str, known: list[str]) -> None:
+        super().__init__(f"there is no pipeline {name[:100]!a}. There are: {', '.join(known)}")
+        self.known = known
+
+
+@dataclass(frozen=True)
+class Pipelines:
+    detectors: Mapping[str, Bundle]
+    default: str = DEFAULT
+    release: str | None = None  # its digest, if the files were verified against a manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        """A release's folder, or one bundle's."""
+        if not (folder / MANIFEST).exists():
+            return cls({DEFAULT: Bundle.open(folder)})
+        manifest = Manifest.read(folder / MANIFEST)
+        bundles = manifest.verified_bundles(folder)
+        return cls(
+            {name: bundles[each.detector] for name, each in manifest.pipelines.items()},
+            manifest.default,
+            manifest.digest,
+        )
+
+    def resolve(self, name: str | None) -> str:
+        if name and name not in self.detectors:
+            raise UnknownPipeline(name, sorted(self.detectors))
+        return name or self.default

@@ -1,0 +1,60 @@
+"""Tests of a release's real models, run where it will be served: `python -m serving.selftest RELEASE_FOLDER`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from guards.guard import FAILED, Guard
+from guards.loading import load_guard
+from labcore.engine.bundle import Bundle
+from labcore.engine.detector import Detector, Score
+from labcore.engine.errors import LabError
+from serving.manifest import MANIFEST, Manifest, Model
+
+SOURCE = "The old bridge was repaired last spring, and traffic has been lighter since."
+REWORDED = "The old bridge was fixed last spring, and traffic has been lighter ever since."
+INVENTED_SUBJECT = "Volunteers repaired the old bridge last spring, and traffic has been lighter since."
+BROKEN = "The old bridge were repair last spring, and traffic have be lighter since."
+
+
+def failures(folder: Path) -> Iterator[str]:
+    manifest = Manifest.read(folder / MANIFEST)
+    for digest, bundle in manifest.verified_bundles(folder).items():
+        model = manifest.models[digest]
+        found = _guard(load_guard(bundle), model) if model.kind == "guard" else _detector(bundle)
+        yield from (f"{model.name}: {failure}" for failure in found)
+    if "torch" in sys.modules:
+        yield "production's code imports torch"
+
+
+def _detector(bundle: Bundle) -> Iterator[str]:
+    detector, texts = Detector.load(bundle), [SOURCE, f"{BROKEN} {REWORDED}"]
+    together = detector.score(texts)
+    if not all(isinstance(score, Score) for score in together):
+        yield "it cannot score a plain sentence"
+    elif together != [detector.score([text])[0] for text in texts]:
+        yield "its scores depend on the batch on this machine"
+
+
+def _guard(guard: Guard, model: Model) -> Iterator[str]:
+    same, invented = guard.check(SOURCE, [SOURCE, INVENTED_SUBJECT])
+    yield from (reason.message for reason in invented.reasons if reason.kind in FAILED)
+    if not same.passed:
+        yield "it rejects an unchanged text"
+    if guard.classifier.reader.task == "meaning" and invented.passed:
+        yield "it passes a rewrite that invents a subject"
+    for golden in model.golden_pairs:
+        if guard.check(golden.source, [golden.rewrite])[0].passed != golden.passed:
+            yield f'it {"rejects" if golden.passed else "passes"} "{golden.rewrite}", unlike in the lab'
+
+
+def main() -> None:
+    try:
+        found = list(failures(Path(sys.argv[1])))
+    except LabError as error:
+        found = [str(error)]
+    sys.exit("\n".join(found) or 0)
+
+
+if __name__ == "__main__":
+    main()
