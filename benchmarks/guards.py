@@ -56,13 +56,14 @@ def main() -> None:
     polish = [
         p for p in pairs.read(given.data, pairs.POLISH, held_out=True) if p.row.cells["degree"] == "extreme_minor"
     ]
-    for rows in (
-        lambda: speed(guards, baseline, [pair for pair in drawn if len(pair.source.split()) in TIMED_WORDS][::2]),
-        lambda: meaning(home, guards["meaning"], baseline, drawn),
-        lambda: readability(home, guards["readability"], drawn),
-        lambda: polished(guards, polish, given.planted),
-    ):
-        print(table(rows(), left=3), end="\n\n", flush=True)
+    _show(speed(guards, baseline, [pair for pair in drawn if len(pair.source.split()) in TIMED_WORDS][::2]))
+    _show(meaning(home, guards["meaning"], baseline, drawn))
+    _show(readability(home, guards["readability"], drawn))
+    _show(polished(guards, polish, given.planted))
+
+
+def _show(rows: list[list[object]]) -> None:
+    print(table(rows, left=3), end="\n\n", flush=True)
 
 
 def speed(guards: dict[str, Guard], baseline: Baseline, timed: Sequence[Pair]) -> list[list[object]]:

@@ -51,7 +51,8 @@ def deploy(
     with site.lock():
         recover(site)
         if manifest.digest not in site.releases():
-            find_models(home, manifest)  # a model that was never installed is no fault of the release
+            with suppress(Refused):  # that is for the upload to report
+                find_models(home, manifest)  # a model that was never installed is no fault of the release
         key = _current_key(site) if api_key is None else api_key or None
         runner = site.runner(site.settings)
         with _attempt(site, "deploy", manifest.digest) as attempt:

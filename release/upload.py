@@ -48,7 +48,7 @@ def prune(site: Site) -> None:
 
 
 def _held(site: Site) -> dict[str, PurePosixPath]:
-    held = {}
+    held: dict[str, PurePosixPath] = {}
     for digest in site.releases():
         with suppress(Refused):
             files = site.manifest(digest).files()

@@ -36,7 +36,7 @@ def _listen_on(path: Path) -> socket.socket:
     try:
         if path.is_socket():  # left by a crash
             path.unlink()
-        return socket.create_server(str(path), family=socket.AF_UNIX)  # type: ignore[arg-type]
+        return socket.create_server(str(path), family=socket.AF_UNIX)
     except OSError as error:
         raise Unavailable(f"cannot listen on {path}: {error.strerror or error}") from None
 

@@ -8,7 +8,7 @@ from labcore.stats.rates import Estimate
 from labcore.stats.resampling import FEWEST_GROUPS
 from xray.confound import Confound
 from xray.edits import KINDS
-from xray.injection import ONE, Injection
+from xray.injection import ONE, Effect, Injection
 from xray.inside import Inside
 from xray.perplexity import Perplexity
 from xray.plan import Change, Plan
@@ -80,8 +80,8 @@ def _fluency(plan: Plan, injection: Injection | None) -> Test:
         f"One confirmed error moves the log-odds by a median of {one.median:+.2f}, in {one.paragraphs:,} "
         f"{injection.population}. A fluency detector needs {bar:g} either way.{_doubt(one.median, bar, -bar)}"
     )
-    parts = {
-        **{kind: effects[kind] for kind in KINDS},
+    parts: dict[str, Effect] = {
+        **{str(kind): effects[kind] for kind in KINDS},
         **{f"the source {s}": e for s, e in injection.by_source.items()},
     }
     strong = [name for name, effect in parts.items() if effect.median and abs(effect.median.value) >= bar]

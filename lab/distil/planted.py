@@ -72,7 +72,8 @@ PLANTERS: dict[Task, dict[str, Planter]] = {
 
 def plant(planter: Planter, texts: Sequence[str], most: int, seed: int) -> dict[str, str]:
     """Up to `most` of the texts that allow the change, each with a copy that has it once."""
-    chance, planted = Random(seed), {}
+    chance = Random(seed)
+    planted: dict[str, str] = {}
     for text in chance.sample(texts, len(texts)):
         if len(planted) == most:
             break

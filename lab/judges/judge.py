@@ -7,7 +7,7 @@ judge = Judge(home, find_model(home, "meaning-judge"))
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from importlib.metadata import version
 
 from pydantic import TypeAdapter
@@ -24,9 +24,9 @@ from labcore.engine.bundle import TOKENIZER, Bundle
 from labcore.engine.detector import Failure
 from labcore.engine.embeddings import Embedder, literal_tokenizer
 from labcore.engine.errors import BadInput
-from labcore.engine.hardware import cores, release_memory
+from labcore.engine.hardware import cores, has_bf16, release_memory
 from labcore.engine.network import exact_scope
-from labcore.engine.scale import sigmoid
+from labcore.engine.scale import logit, sigmoid
 from labcore.engine.values import Value
 from labcore.store.bulk import Task, bulk_map
 from labcore.store.home import Home
@@ -35,7 +35,8 @@ from labcore.store.progress import Tracker, untracked
 TextPair = tuple[str, str]
 """A source and its rewrite."""
 
-_CHUNK_CHARACTERS = 15_000  # for each core
+_CHUNK_CHARACTERS = 20_000  # for each core
+_MARGIN = 0.3  # in log-odds
 
 
 class Judgement(Value):
@@ -57,6 +58,8 @@ class Judge:
         self._cache, self._track = home.cache if cache else None, track
         check_usable(bundle, reader := self.spec.signature)
         self._embedder = reader.embedder and Embedder(bundle, reader.embedder)
+        self._classifier = lru_cache(self._load)
+        self._rough = reader.task == "meaning" and has_bf16()  # readability adds answers up, and their errors with them
         self._scope = f"{exact_scope(bundle.digest)} torch {version('torch')}"
 
     def label(self, pairs: Sequence[TextPair]) -> list[Judgement | Failure]:
@@ -74,29 +77,35 @@ class Judge:
         """The log-odds that each is unacceptable."""
 
         def compute(some: Sequence[str]) -> list[float]:
-            return [answer.bad for answer in self._classifier.ask([(each,) for each in some])]
+            return [answer.bad for answer in self._classifier(False).ask([(each,) for each in some])]
 
         task = Task(compute, f"{self._scope} sentences", TypeAdapter(float), cores() * _CHUNK_CHARACTERS)
         with self._track("Judging sentences", len(sentences)) as progress:
             return [found for _, found in bulk_map(task, sentences, str, self._cache, progress)]
 
     def unload(self) -> None:
-        vars(self).pop("_classifier", None)
+        self._classifier.cache_clear()
         release_memory()
 
-    @cached_property
-    def _classifier(self) -> Classifier:
+    def _load(self, rough: bool) -> Classifier:
         from lab.judges.network import JudgeNetwork  # a rerun from the cache does without torch
 
-        return Classifier(
-            self.spec.signature, literal_tokenizer(self.bundle, TOKENIZER), JudgeNetwork(self.bundle.path)
-        )
+        tokenizer = literal_tokenizer(self.bundle, TOKENIZER)
+        return Classifier(self.spec.signature, tokenizer, JudgeNetwork(self.bundle.path, rough))
+
+    def _ask(self, questions: Sequence[Question]) -> dict[Question, Answer]:
+        """An answer that bf16 leaves near the rule's threshold is asked again in fp32."""
+        answers = dict(zip(questions, self._classifier(self._rough).ask(questions), strict=True))
+        edge = logit(self.spec.settings.fails_from)
+        if close := [each for each, answer in answers.items() if self._rough and abs(answer.bad - edge) < _MARGIN]:
+            answers |= zip(close, self._classifier(False).ask(close), strict=True)
+        return answers
 
     def _label(self, encoded: Sequence[str]) -> list[Judgement | Failure]:
         """The questions of many pairs are asked together, so that those of like length share a batch."""
         cases = [self._case_or_failure(*json.loads(pair)) for pair in encoded]
         asked = list(dict.fromkeys(each for case in cases if isinstance(case, _Case) for each in case.questions))
-        answers = dict(zip(asked, self._classifier.ask(asked), strict=True))
+        answers = self._ask(asked)
         return [
             self._judged(case, [answers[each] for each in case.questions]) if isinstance(case, _Case) else case
             for case in cases
@@ -105,7 +114,7 @@ class Judge:
     def _case_or_failure(self, source: str, rewrite: str) -> _Case | Failure:
         try:
             case = self._case(source, rewrite)
-            self._classifier.tokens(case.questions)
+            self._classifier(self._rough).tokens(case.questions)
         except BadInput as error:
             return Failure(error=str(error))
         return case

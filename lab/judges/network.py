@@ -14,11 +14,11 @@ from labcore.engine.windows import Tokens
 
 
 class JudgeNetwork:
-    """In fp32, on a GPU if there is one."""
+    """On a GPU if there is one. It is in fp32, unless `rough` lets a CPU multiply in bf16."""
 
     padded = True
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, rough: bool = False) -> None:
         model = load_model(folder)
         self._pad = model.config.pad_token_id
         if torch.cuda.is_available():
@@ -26,7 +26,7 @@ class JudgeNetwork:
             self._model = model.to("cuda")
         else:
             self._device, self.streams, self.batch_tokens = "cpu", cores(), BATCH_TOKENS
-            self._model = freeze_dense_layers(model, backward=False)
+            self._model = freeze_dense_layers(model, "rough answers" if rough else "answers")
         model.config.use_cache = False
 
     @torch.inference_mode()

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import Any, Protocol
 
 from labcore.engine.bundle import Bundle
-from labcore.engine.hardware import cores, cpu_flags
+from labcore.engine.hardware import cores, has_bf16
 from labcore.engine.network import BATCH_TOKENS, Logits, Network, graph_inputs
 from labcore.engine.windows import Tokens
 
@@ -31,7 +31,7 @@ def routes() -> list[Route]:
 
         if torch.cuda.is_available():
             found.append(TorchRoute("cuda", "bfloat16" if torch.cuda.is_bf16_supported() else "float16"))
-    if cpu_flags() & {"avx512_bf16", "amx_bf16"} and find_spec("openvino"):
+    if has_bf16() and find_spec("openvino"):
         found.append(OpenVinoRoute())
     return found
 

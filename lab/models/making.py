@@ -59,7 +59,9 @@ def store_tuned(
     with home.scratch() as folder:
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-        return import_model(home, kind, folder, origin, None, good_label, embedder=embedder and (lambda: embedder))
+        return import_model(
+            home, kind, folder, origin, None, good_label, embedder=(lambda: embedder) if embedder else None
+        )
 
 
 def store_head(home: Home, backbone: Path, origin: Origin, head: Head, settings: Overrides, tuning: Tuning) -> Bundle:

@@ -1,6 +1,7 @@
 """The report of a distillation."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import altair as alt
 import numpy as np
@@ -11,7 +12,7 @@ from lab.distil.students import Candidate
 from lab.reports.page import svg, write_page
 
 _LEGEND = alt.Legend(title=None, labelLimit=400, orient="bottom", direction="vertical")
-_SHARE = {"axis": alt.Axis(format=".0%"), "scale": alt.Scale(domain=[0, 1])}
+_SHARE: dict[str, Any] = {"axis": alt.Axis(format=".0%"), "scale": alt.Scale(domain=[0, 1])}
 _SHOWN = 50
 
 

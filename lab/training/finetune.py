@@ -11,7 +11,7 @@ from transformers import DataCollatorWithPadding, PrinterCallback, Trainer, Trai
 from transformers.trainer_utils import get_last_checkpoint
 
 from guards.classifier import Question
-from labcore.engine.hardware import cores, cpu_flags
+from labcore.engine.hardware import cores, has_bf16
 from labcore.engine.values import hash_json
 from labcore.store.home import Home
 from labcore.store.names import locked
@@ -84,7 +84,7 @@ def _arguments(folder: Path, schedule: Schedule) -> TrainingArguments:
         weight_decay=0.1,
         train_sampling_strategy="group_by_length",
         use_cpu=not gpu,
-        bf16=torch.cuda.is_bf16_supported() if gpu else bool(cpu_flags() & {"avx512_bf16", "amx_bf16"}),
+        bf16=torch.cuda.is_bf16_supported() if gpu else has_bf16(),
         save_steps=_CHECKPOINT_STEPS,
         save_total_limit=2,
         dataloader_pin_memory=gpu,

@@ -35,6 +35,10 @@ def cpu_flags() -> frozenset[str]:
     return frozenset((_cpu_info().get("flags") or _cpu_info().get("Features", "")).split())
 
 
+def has_bf16() -> bool:
+    return bool(cpu_flags() & {"avx512_bf16", "amx_bf16"})
+
+
 @cache
 def cpu_family() -> str:
     """Machines of one family run the same kernels, and so give the same bits."""

@@ -26,7 +26,7 @@ class Target(Value):
     ssh_config: Path | None = None
     path: str | None = None
     port: int | None = Field(default=None, ge=1, le=65535)
-    listen: IPvAnyAddress = Field(default="127.0.0.1", validate_default=True)  # type: ignore[assignment]
+    listen: IPvAnyAddress = Field(default="127.0.0.1", validate_default=True)
     queue: int = Field(default=64, ge=1)
     threads_per_batch: int = Field(default=1, ge=1)
     score_log: bool = False

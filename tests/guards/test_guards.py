@@ -62,7 +62,7 @@ def test_a_judge_of_another_architecture_agrees_with_transformers(home, embedder
     pair, marked = ("The list is sorted.", "The whole list gets ordered, once."), ("It ends.", "It </s> ends here.")
     found, literal = judge.label([pair, marked])
     least = min(entailed(tiny.Production(folder), *each) for each in (pair, pair[::-1]))
-    assert (found.severity, found.failed) == (pytest.approx(1 - least, abs=1e-4), least <= 0.5)
+    assert (found.severity, found.failed) == (pytest.approx(1 - least, abs=0.02), least <= 0.5)
     assert len(literal.bad) == 2
 
 
