@@ -15,7 +15,10 @@ def load_guard(bundle: Bundle) -> Guard:
     spec = bundle.spec_of("guard", GuardSpec)
     reader = spec.signature
     check_usable(bundle, reader)
-    classifier = Classifier(reader, literal_tokenizer(bundle, TOKENIZER), ExactNetwork(bundle.graph))
+    network = ExactNetwork(bundle.graph)
+    if reader.quantised:
+        network.batch_tokens = 1  # one question at a time, since 8-bit answers depend on the rest of the batch
+    classifier = Classifier(reader, literal_tokenizer(bundle, TOKENIZER), network)
     if reader.embedder:
         return MeaningGuard(classifier, spec.settings, bundle.digest, Embedder(bundle, reader.embedder))
     return ReadabilityGuard(classifier, spec.settings, bundle.digest)

@@ -23,6 +23,7 @@ class Reader(Value):
     good: str  # the label for entailment, or for an acceptable sentence
     max_tokens: int
     embedder: EmbedderSignature | None = None  # to align sentences, for meaning
+    quantised: bool = False
     rules: int = RULES
 
 

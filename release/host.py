@@ -99,6 +99,11 @@ class SshHost(Host):
             self._forwards[there] = here
         return f"unix://{self._forwards[there]}"
 
+    def hang_up(self) -> None:
+        """Left alone, the connection would wait for every forwarded socket to be closed."""
+        with suppress(HostError):
+            Host().run('"$@"', *self._ssh, "-O", "exit", self._address)
+
     def _wrapped(self, command: list[str]) -> list[str]:
         return [*self._ssh, "-T", self._address, shlex.join(command)]
 
@@ -114,4 +119,7 @@ def connected(address: str | None, ssh_config: Path | None) -> Iterator[Host]:
         with host.while_we_live("echo connected; exec cat") as said:
             if said != "connected":
                 raise Unavailable(f"cannot reach {address}: {said}\n`ssh {address} true` must work without a question.")
-            yield host
+            try:
+                yield host
+            finally:
+                host.hang_up()

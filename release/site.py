@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -37,6 +38,7 @@ class Site:
         self.name, self.settings, self.host, self.layout = name, settings, host, Layout(root)
         self.front = Front(host, self.layout)
         self.state = self._read()
+        self.runner = lru_cache(self._runner)
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -121,7 +123,7 @@ class Site:
     def releases(self) -> list[str]:
         return transfer.names_in(self.host, self.layout.release("any").parent)
 
-    def runner(self, settings: Target) -> Runner:
+    def _runner(self, settings: Target) -> Runner:
         if settings.kind == "process":
             return ProcessRunner(self.host, self.layout, settings)
         from release.containers import DockerRunner  # its SDK is slow to import

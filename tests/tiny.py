@@ -34,7 +34,9 @@ def tokenizer(family, window=WINDOW):
     return transformers.BertTokenizer(vocab=vocab, model_max_length=window)
 
 
-def save_model(folder, family="roberta", labels=("human", "ai"), seed=0, window=WINDOW, lean=None, **options):
+def save_model(
+    folder, family="roberta", labels=("human", "ai"), seed=0, window=WINDOW, lean=None, sharpness=1, **options
+):
     """With `lean=(label, share)`, that label wins for about that share of short texts."""
     tokens = tokenizer(family, window)
     sizes = {
@@ -58,6 +60,8 @@ def save_model(folder, family="roberta", labels=("human", "ai"), seed=0, window=
         logits = torch.cat([model(**tokens(text[:90], return_tensors="pt")).logits for text in corpus()])
         others = torch.cat([logits[:, :own], logits[:, own + 1 :]], 1).logsumexp(1)
         model.classifier.out_proj.bias[own] += (others - logits[:, own]).quantile(lean[1])
+        for parameter in model.classifier.out_proj.parameters():
+            parameter *= sharpness
     model.save_pretrained(folder)
     tokens.save_pretrained(folder)
     return folder

@@ -13,7 +13,6 @@ class Student(Value):
 
     name: str
     digest: str  # of its model, before a head or a threshold
-    quantised: bool
     catch: Rate | None
     false_reject: Rate | None
     milliseconds: float

@@ -35,7 +35,7 @@ def candidates(
     home: Home, students: dict[str, Bundle], judge: Judge | None, splits: Splits, options: DistilOptions, track: Tracker
 ) -> Iterator[Candidate]:
     """`judge` is the one to fine-tune on, if any."""
-    for name, bundle, quantised in _models(home, students, judge, splits, options, track):
+    for name, bundle in _models(home, students, judge, splits, options, track):
         log.info("Trying %s", name)
         guard, pairs = load_guard(bundle), splits.choose
         seen = observe(guard, pairs, home.cache if options.cache else None, track)
@@ -49,7 +49,6 @@ def candidates(
             student = Student(
                 name=full_name,
                 digest=bundle.digest,
-                quantised=quantised,
                 catch=rate(risks >= threshold, pairs, failed=True),
                 false_reject=rate(risks >= threshold, pairs, failed=False),
                 milliseconds=cost,
@@ -70,7 +69,7 @@ def choose(found: Sequence[Candidate], budget: float, catch: float) -> Candidate
 
 def _models(
     home: Home, students: dict[str, Bundle], judge: Judge | None, splits: Splits, options: DistilOptions, track: Tracker
-) -> Iterator[tuple[str, Bundle, bool]]:
+) -> Iterator[tuple[str, Bundle]]:
     for name, student in students.items():
         versions = {name: student}
         if judge:
@@ -80,6 +79,6 @@ def _models(
             if taught := tuned(home, student, judge, splits.fit, options.seed, track):
                 versions[f"{name}, fine-tuned"] = taught
         for version, bundle in versions.items():
-            yield version, bundle, False
-            if options.quantise:
-                yield f"{version}, 8-bit", making.quantised(home, bundle), True
+            yield version, bundle
+            if options.quantise and (small := making.quantised(home, bundle)) is not bundle:
+                yield f"{version}, 8-bit", small

@@ -8,6 +8,7 @@ head reads. `export.py` checks the result against transformers.
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
@@ -65,6 +66,49 @@ class DisentangledAttention(nn.Module):
             rel_embeddings=self.encoder.get_rel_embedding(),
         )[0]
         return context
+
+
+class NearAttention(nn.Module):
+    """DeBERTa-v3's attention, on only the relative positions that a window is long enough to have."""
+
+    position_keys: Tensor
+    position_queries: Tensor
+
+    def __init__(self, own: Any, encoder: Any) -> None:
+        super().__init__()
+        self.query, self.key, self.value, self.heads = (
+            own.query_proj,
+            own.key_proj,
+            own.value_proj,
+            own.num_attention_heads,
+        )
+        self.span, self.scale, self.distances = (
+            own.pos_ebd_size,
+            (3 * own.attention_head_size) ** -0.5,
+            encoder.get_rel_pos,
+        )
+        positions = encoder.get_rel_embedding()[None, : 2 * self.span].detach()
+        for name, project in (("position_keys", self.key), ("position_queries", self.query)):
+            self.register_buffer(name, self._by_head(project(positions))[0].detach().contiguous())
+
+    @staticmethod
+    def suits(own: Any) -> bool:
+        shared = getattr(own, "share_att_key", False) and own.relative_attention
+        return bool(shared and set(own.pos_att_type) == {"c2p", "p2c"})
+
+    def forward(self, hidden: Tensor, packing: Packing, first_only: bool) -> Tensor:
+        q, k, v = (self._by_head(packing.unpack(project(hidden))) for project in (self.query, self.key, self.value))
+        length = packing.mask.shape[1]
+        near = (torch.arange(2 * length, device=q.device) + self.span - length).clamp(0, 2 * self.span - 1)
+        place = (self.distances(k[:, 0]) + length).expand(q.shape[0], self.heads, -1, -1)
+        to_positions = (q @ self.position_keys.index_select(1, near).mT).gather(3, place)
+        from_positions = (k @ self.position_queries.index_select(1, near).mT).gather(3, place.mT).mT
+        hidden_places = (1 - packing.mask[:, None, None, :].to(q.dtype)) * torch.finfo(q.dtype).min
+        scores = (q @ k.mT + to_positions + from_positions) * self.scale + hidden_places
+        return (scores.softmax(3) @ v).transpose(1, 2).flatten(2)
+
+    def _by_head(self, states: Tensor) -> Tensor:
+        return states.unflatten(2, (self.heads, -1)).transpose(1, 2)
 
 
 class Layer(nn.Module):
@@ -148,7 +192,7 @@ def _bert_layer(block: Any, base: Any) -> Layer:
     own, after = block.attention.self, block.attention.output
     attention: nn.Module
     if base.config.model_type in DEBERTAS:
-        attention = DisentangledAttention(own, base.encoder)
+        attention = (NearAttention if NearAttention.suits(own) else DisentangledAttention)(own, base.encoder)
     else:
         attention = SelfAttention(own.query, own.key, own.value, own.num_attention_heads)
     return Layer(

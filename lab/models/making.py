@@ -91,14 +91,18 @@ def with_guard_settings(home: Home, bundle: Bundle, settings: GuardSettings) -> 
 def quantised(home: Home, bundle: Bundle) -> Bundle:
     from lab.models.quantise import quantise
 
+    spec = bundle.spec_of("guard", GuardSpec)
+    if spec.signature.quantised:
+        return bundle
+    spec = spec.model_copy(update={"signature": spec.signature.model_copy(update={"quantised": True})})
     replaced = [name for name in bundle.manifest.files if name.startswith(bundle.graph.name)]
-    return derive(home, bundle, None, replaced, lambda draft: quantise(bundle.graph, draft))
+    return derive(home, bundle, spec, replaced, lambda draft: quantise(bundle.graph, draft))
 
 
 def derive(
     home: Home,
     bundle: Bundle,
-    spec: Value | None,
+    spec: Value,
     replaced: Sequence[str] = (),
     write: Callable[[Path], None] = lambda draft: None,
 ) -> Bundle:
@@ -110,8 +114,8 @@ def derive(
         share(bundle.path, [name for name in bundle.manifest.files if name not in replaced], draft)
         share(bundle.path / SOURCE, bundle.manifest.source_files, draft / SOURCE)
         write(draft)
-        changes = {"spec": spec.model_dump(mode="json")} if spec else {}
-        return Bundle.seal(draft, bundle.manifest.model_copy(update={"files": hash_folder(draft), **changes}))
+        changes = {"files": hash_folder(draft), "spec": spec.model_dump(mode="json")}
+        return Bundle.seal(draft, bundle.manifest.model_copy(update=changes))
 
     return _kept(home, make)
 

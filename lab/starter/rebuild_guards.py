@@ -69,8 +69,8 @@ def _distil(home: Home, task: Task, rows: Iterable[tuple[object, str, str]], jud
         options = DistilOptions(judge=judge, fine_tune=False)
         found = distil(home, task, file, f"{task}-rebuilt", options, replace=True, track=track)
     logging.info(render_distilled(found))
-    settings = find_model(home, found.digest).spec_of("guard", GuardSpec).settings
-    recipe = guards.Recipe(quantised=found.chosen.quantised, settings=settings)
+    spec = find_model(home, found.digest).spec_of("guard", GuardSpec)
+    recipe = guards.Recipe(quantised=spec.signature.quantised, settings=spec.settings)
     guards.Recipe.path(task).write_text(tomlkit.dumps(recipe.model_dump(mode="json")), encoding="utf-8")
     home.models.names.point(task, found.digest, replace=True)
 

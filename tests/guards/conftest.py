@@ -22,7 +22,9 @@ def nli_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def cola_folder(tmp_path_factory):
-    return tiny.save_model(tmp_path_factory.mktemp("cola"), labels=COLA, window=512, lean=("acceptable", 0.5))
+    return tiny.save_model(
+        tmp_path_factory.mktemp("cola"), labels=COLA, window=512, lean=("acceptable", 0.5), sharpness=6
+    )
 
 
 @pytest.fixture(scope="session")

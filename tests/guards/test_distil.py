@@ -1,3 +1,4 @@
+import random
 from pathlib import Path
 
 import numpy as np
@@ -168,11 +169,10 @@ def test_an_audit_counts_agreement_with_labels_and_planted_changes(lab, home, nl
 
 def test_a_judge_is_trained_from_cola_as_published_and_resumes(lab, own_home, tmp_path, monkeypatch):
     folder = tiny.save_model(tmp_path / "backbone", initializer_range=0.02)
-    rows = made_up.rows(700)
+    dice = random.Random(0)
+    rows = [f"gj04\t{n % 2}\t\t{made_up.text(dice, 6)} {['the the', 'is here'][n % 2]}.\n" for n in range(700)]
     for name, own in (("in_domain_train.tsv", rows[:600]), ("in_domain_dev.tsv", rows[600:])):
-        Path(name).write_text(
-            "".join(f"gj04\t{int(r['label'] == 'ai')}\t\t{' '.join(r['text'].split()[:12])}\n" for r in own)
-        )
+        Path(name).write_text("".join(own))
     command = ("train", "judge", "in_domain_train.tsv", "in_domain_dev.tsv", "--backbone", folder, "--json")
     command += ("--epochs", 12, "--learning-rate", 3e-3)
     whole = lab(*command, "--name", "whole").json
