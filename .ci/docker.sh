@@ -19,7 +19,7 @@ done
 if "${docker[@]}" info >/dev/null 2>&1; then
   source /etc/os-release
   sources=$(ls /etc/apt/sources.list.d/debian.sources /etc/apt/sources.list 2>/dev/null | head -n 1 || true)
-  "${as_root[@]}" mmdebstrap --quiet --variant=essential --include=python3,python3-venv \
+  "${as_root[@]}" mmdebstrap --quiet --variant=essential --include=python3,python3-venv,libstdc++6 \
     --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' \
     --dpkgopt='path-exclude=/usr/share/locale/*' "$VERSION_CODENAME" - "$sources" |
     "${docker[@]}" import - "$TEST_DOCKER_BASE"

@@ -28,6 +28,8 @@ from lab.models.hub import locate
 from lab.starter import guards, pairs
 from labcore.store.home import Home
 
+log = logging.getLogger("lab")
+
 JUDGE = "cola"
 SENTENCES = 14_000
 UNFITTED = Head(depth=6, weights=np.zeros((3, 3072), np.float32), offset=0.0, bias=0.0, prior=20.0)
@@ -68,7 +70,7 @@ def _distil(home: Home, task: Task, rows: Iterable[tuple[object, str, str]], jud
         )
         options = DistilOptions(judge=judge, fine_tune=False)
         found = distil(home, task, file, f"{task}-rebuilt", options, replace=True, track=track)
-    logging.info(render_distilled(found))
+    log.info(render_distilled(found))
     spec = find_model(home, found.digest).spec_of("guard", GuardSpec)
     recipe = guards.Recipe(quantised=spec.signature.quantised, settings=spec.settings)
     guards.Recipe.path(task).write_text(tomlkit.dumps(recipe.model_dump(mode="json")), encoding="utf-8")
@@ -76,7 +78,8 @@ def _distil(home: Home, task: Task, rows: Iterable[tuple[object, str, str]], jud
 
 
 if __name__ == "__main__":
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    logging.basicConfig(format="%(message)s")
+    log.setLevel(logging.INFO)
     steps = {step.__name__: step for step in (probe, readability, meaning)}
     for name in sys.argv[2:] or steps:
         steps[name](Home.default(), Path(sys.argv[1]))

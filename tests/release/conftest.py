@@ -7,9 +7,10 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 import tomlkit
 from typer.testing import CliRunner
@@ -121,17 +122,11 @@ class Target:
 
     def services(self):
         """The processes that serve from its folder, in a container or not."""
-        import psutil
-
-        found = []
+        own, found = f"{self.root.name.removeprefix('target ')}/releases", []
         for process in psutil.process_iter(["cmdline"]):
-            if "serving" in (process.info["cmdline"] or ()):
-                mounts = Path(f"/proc/{process.pid}/mountinfo").read_text()
-                found += (
-                    [process]
-                    if str(self.root) in " ".join(process.info["cmdline"]) or f"{self.root.name}/releases" in mounts
-                    else []
-                )
+            if "serving" in (command := process.info["cmdline"] or ()):
+                with suppress(OSError):  # it has just ended
+                    found += [process] * (own in " ".join(command) + Path(f"/proc/{process.pid}/mountinfo").read_text())
         return found
 
     @contextmanager
