@@ -13,7 +13,6 @@ import numpy as np
 import torch
 
 from benchmarks.workloads import seconds
-from guards.facts import KINDS
 from guards.guard import Guard
 from guards.loading import load_guard
 from lab.cli.common import table, track
@@ -123,7 +122,7 @@ def _afresh(guard: Guard, pair: Pair) -> bool:
 
 
 def _by_facts(guard: Guard, pair: Pair) -> bool:
-    return any(reason.kind in KINDS for reason in guard.screen(guard.read(pair.source), guard.read(pair.rewrite)))
+    return bool(guard.screen(guard.read(pair.source), guard.read(pair.rewrite)))
 
 
 def _failed(home: Home, judge: str, texts: Sequence[tuple[str, str]]) -> np.ndarray:

@@ -9,6 +9,7 @@ from guards.guard import Finding, Guard
 from guards.passages import Passage
 from guards.reasons import Reason
 from guards.settings import GuardSettings, Weights
+from guards.unchanged import hidden_changes
 from labcore.engine.embeddings import Embedder
 
 OFF_THE_SHELF = Weights(signals={"unsupported": 1.0})
@@ -21,7 +22,7 @@ class MeaningGuard(Guard):
         self._embedder = embedder
 
     def screen(self, source: Passage, rewrite: Passage) -> list[Reason]:
-        return differences(source.facts, rewrite.facts)
+        return [*differences(source.facts, rewrite.facts), *hidden_changes(source, rewrite)]
 
     def measure(self, source: Passage, rewrite: Passage, deadline: float = math.inf) -> list[Finding]:
         found = claims(source, rewrite, self._embedder)

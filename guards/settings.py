@@ -59,3 +59,11 @@ class GuardSettings(Value):
 class GuardSpec(Value):
     signature: Reader
     settings: GuardSettings
+
+    @property
+    def certified_catch(self) -> float | None:
+        """A certificate that was measured under other rules no longer holds."""
+        certificate = self.settings.certificate
+        return (
+            certificate.lower_bound if certificate and certificate.certified and self.signature.rules == RULES else None
+        )

@@ -12,6 +12,7 @@ from pydantic import Field, JsonValue, ValidationError
 from labcore.engine.errors import BadInput, Refused, problems
 from labcore.engine.values import Value
 from serving.manifest import Manifest
+from serving.options import PROBE_HEADER
 
 _TRIES_WHEN_FULL = 30
 
@@ -50,20 +51,20 @@ def read_lines(path: Path, kind: type[Value]) -> list[Any]:
 
 
 def serving(client: httpx.Client) -> str | None:
-    """The release that answers, if any does."""
+    """The instance that answers, if any does."""
     with suppress(httpx.HTTPError, ValueError, AttributeError):
-        release: str | None = client.get("/healthz", timeout=5).json().get("release")
-        return release
+        instance: str | None = client.get("/healthz", timeout=3).json().get("instance")
+        return instance
     return None
 
 
-def await_release(client: httpx.Client, digest: str, seconds: float, is_running: Callable[[], bool]) -> None:
+def await_instance(client: httpx.Client, instance: str, seconds: float, is_running: Callable[[], bool]) -> None:
     deadline = time.monotonic() + seconds
-    while (found := serving(client)) != digest:
+    while (found := serving(client)) != instance:
         if not is_running():
             raise Refused("it stopped before it answered")
         if time.monotonic() > deadline:
-            raise Refused(f"it answers as {found[:12]}" if found else f"it did not answer in {seconds:g} s")
+            raise Refused("another service answers in its place" if found else f"it did not answer in {seconds:g} s")
         time.sleep(0.05)
 
 
@@ -131,7 +132,9 @@ def shape_changes(was: JsonValue, now: JsonValue, where: str) -> Iterator[str]:
 def _send(client: httpx.Client, method: str, path: str, body: object) -> httpx.Response:
     try:
         for _ in range(_TRIES_WHEN_FULL):  # users' load is no fault of the release
-            if (response := client.request(method, path, json=body)).status_code != httpx.codes.TOO_MANY_REQUESTS:
+            if (
+                response := client.request(method, path, json=body, headers={PROBE_HEADER: "1"})
+            ).status_code != httpx.codes.TOO_MANY_REQUESTS:
                 break
             time.sleep(1)
     except httpx.HTTPError as error:

@@ -29,7 +29,9 @@ _EVENTS_SHOWN = 10
 
 @app.command()
 def promote(
-    detector: Annotated[str | None, Option(help="The default pipeline's, in place of lab.toml's.")] = None,
+    detector: Annotated[
+        str | None, Option(help="The default pipeline's. With none in lab.toml, it has no guards.")
+    ] = None,
     guard: Annotated[list[str] | None, Option(metavar="NAME", help="Its guards, likewise.")] = None,
     waive: Annotated[list[str] | None, Option(metavar="GATE=REASON", help="Let a gate fail, on record.")] = None,
     dry_run: DryRun = False,
@@ -142,7 +144,9 @@ def start(
     with _opened(target, as_json) as (session, site):
         from release.operations import start
 
-        session.show(start(site, unless_stopped), _render_status)
+        found = start(site, unless_stopped)
+        session.show(found, _render_status)
+    raise Exit(1 if found.drift else 0)
 
 
 def main() -> None:

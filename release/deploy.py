@@ -22,6 +22,8 @@ from serving.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
+_ROLLBACK_WAITS = 30  # seconds, for the lock
+
 
 class Deployed(Value):
     digest: str
@@ -80,8 +82,11 @@ def deploy(
 
 def rollback(site: Site) -> Deployed:
     """Back to the code, models and configuration that were live before, from the target's own history."""
-    with site.lock():
+    with site.lock(wait=_ROLLBACK_WAITS):
+        restored, interrupted = displaced(site), site.state.leaving
         recover(site)
+        if restored:  # users had the interrupted deploy's release, so undoing that was the rollback
+            return _result(site, restored, interrupted[-1].deployment, site.confirm(restored), ())
         *below, earlier, _ = previous_and_live(site)
         with _attempt(site, "rollback", earlier.release) as attempt:
             attempt.step("verify")
@@ -90,6 +95,13 @@ def rollback(site: Site) -> Deployed:
             key = _current_key(site)
             candidate = attempt.enter(earlier.model_copy(update={"keyed": bool(key)}), key)
             return _go_live(attempt, candidate, manifest, (), below)
+
+
+def displaced(site: Site) -> Deployment | None:
+    """The live deployment, if a deploy switched users away from it and then died."""
+    state = site.state
+    switched = state.pending and state.pending.action == "deploy" and state.leaving and state.leaving[-1].served
+    return state.live if switched else None
 
 
 def previous_and_live(site: Site) -> Sequence[Deployment]:

@@ -33,7 +33,7 @@ http {{
     proxy_read_timeout 1h;
     client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
     server {{
-        listen {address}:{port};
+        listen {listen};
         location / {{ proxy_pass "http://unix:{socket}:"; }}
     }}
 }}
@@ -84,13 +84,16 @@ class Front:
     def _run_nginx(self, settings: Target) -> None:
         # As root it would hand its workers to a user who cannot reach the socket.
         user = "user root;\n" if self.host.text("id -u") == "0" else ""
-        wanted = _NGINX.format(
-            user=user, address=_bracketed(str(settings.listen)), port=settings.port, socket=self.layout.front
-        ).encode()
+        listen = f"{_bracketed(str(settings.listen))}:{settings.port}"
+        wanted = _NGINX.format(user=user, listen=listen, socket=self.layout.front).encode()
         file = self.layout.nginx / "nginx.conf"
-        if changed := self.host.read(file) != wanted:
+        current = self.host.read(file) or b""
+        if changed := current != wanted:
             self.host.run('mkdir -p "$1"', self.layout.nginx)
             self.host.write(file, wanted)
+        # A reload cannot move a port between all addresses and one, and would leave it as it was.
+        if f":{settings.port};".encode() in current and f" {listen};".encode() not in current:
+            self._nginx.stop(settings.drain_seconds, "QUIT")
         if not self._nginx.is_running():
             self._nginx.start("sh", "-c", f'{_WITH_SBIN}; exec nginx -e stderr -p "$PWD" -c nginx.conf')
         elif changed:

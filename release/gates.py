@@ -99,11 +99,20 @@ class Case:
         for old, new in sorted(pairs):
             before, after, rival = self._grade(old), self._grade(new), current.models[old].name
             if old == new:
-                yield Finding(True, f"{self.names[new]} is in the current release")
+                yield self._unchanged(current, self.names[new])
             elif before and after:
                 yield from self._compare(before, after, f"{self.names[new]} against {rival}")
             else:
                 yield Finding(False, f"{self.names[new]} and {rival} ({old[:12]}) must both be graded on {self._split}")
+
+    def _unchanged(self, current: Manifest, name: str) -> Finding:
+        """Promoting twice must not turn a waiver into a pass."""
+        if self.live:
+            return Finding(True, f"{name} is live already")
+        earlier = [each for each in current.backed_by if isinstance(each, Backing) and each.gate == "margin"]
+        passed = bool(earlier) and all(each.passed for each in earlier)
+        says = f"{name} is in the last manifest, which {'passed' if passed else 'did not pass'} this gate"
+        return Finding(passed, says, tuple(dict.fromkeys(run for each in earlier for run in each.runs)))
 
     def _compare(self, before: Run, after: Run, title: str) -> Iterator[Finding]:
         old, new = ({row.fingerprint: row for row in self._rows(run)} for run in (before, after))
@@ -122,9 +131,9 @@ class Case:
         if not guards:
             yield Finding(False, "no pipeline has a guard")
         for digest in guards:  # a certificate is one of a guard's settings, so its digest covers it
-            certificate = self.bundles[digest].spec_of("guard", GuardSpec).settings.certificate
-            if certificate and certificate.certified:
-                yield Finding(True, f"{self.names[digest]} catches at least {certificate.lower_bound:.1%}")
+            if catch := self.bundles[digest].spec_of("guard", GuardSpec).certified_catch:
+                says = f"{self.names[digest]} catches at least {catch:.1%}, and {self.gates.least_catch:.1%} is asked"
+                yield Finding(catch >= self.gates.least_catch, says)
             else:
                 yield Finding(False, f"{self.names[digest]} ({digest[:12]}) is not certified")
 

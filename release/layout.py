@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from labcore.engine.values import hash_json
 from release.state import Deployment
 
 
@@ -36,6 +37,9 @@ class Layout:
     def run(self, deployment: Deployment) -> PurePosixPath:
         """Its socket, its key and its log."""
         return self.root / "run" / str(deployment.number)
+
+    def instance(self, deployment: Deployment) -> str:
+        return hash_json([str(self.root), deployment.number, deployment.release])[:16]
 
     def socket(self, deployment: Deployment) -> PurePosixPath:
         return self.run(deployment) / "sock"

@@ -90,9 +90,7 @@ def start(site: Site, unless_stopped: bool = False) -> Status:
                 history=site.with_event(Event(action="start", release=site.state.stack[-1].release, outcome="done")),
             )
         site.settle()
-        if live := site.state.live:
-            site.confirm(live)
-    return status(site)
+    return status(site)  # outside the lock, since a hung service is slow to look at
 
 
 def preview_upload(home: Home, site: Site, manifest: Manifest) -> Preview:
@@ -110,6 +108,8 @@ def preview_deploy(home: Home, site: Site, manifest: Manifest) -> Preview:
 
 
 def preview_rollback(site: Site) -> Preview:
+    if restored := deploy.displaced(site):
+        return _preview(site, restored.release, restored.settings, ["undo the deploy that was interrupted"])
     earlier = deploy.previous_and_live(site)[-2]
     changes = [*_refusals(_faults(site, earlier)), *_switch(site, earlier.release, earlier.settings)]
     return _preview(site, earlier.release, earlier.settings, changes)

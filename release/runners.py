@@ -61,6 +61,7 @@ class Runner(ABC):
         """Python's arguments, for the folders as the service sees them."""
         options = {
             "socket": run / "sock",
+            "instance": self.layout.instance(deployment),
             "queue": self.settings.queue,
             "threads-per-batch": self.settings.threads_per_batch,
             "api-key-file": deployment.keyed and run / "key",

@@ -18,7 +18,7 @@ from release.front import Front
 from release.host import Host, connected
 from release.layout import Layout
 from release.runners import ProcessRunner, Runner
-from release.state import Deployment, Event, State
+from release.state import Deployment, Event, Leaving, State
 from serving.client import connect
 from serving.manifest import MANIFEST, Manifest
 
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 LOCAL = "local"
 _LONGEST_ROOT = 107 - len("/run/99999/sock")  # Linux's limit on a socket's path
 _EVENTS_KEPT = 500
+_DRAIN_IF_SILENT = 3  # seconds
 
 
 class Busy(Refused):
@@ -41,10 +42,10 @@ class Site:
         self.runner = lru_cache(self._runner)
 
     @contextmanager
-    def lock(self) -> Iterator[None]:
+    def lock(self, wait: float = 1) -> Iterator[None]:
         """Held on the target itself, and let go if we die."""
-        script = 'mkdir -p "$1"; exec 9>>"$1/lock"; if flock -w 1 9; then echo held; exec cat; else echo busy; fi'
-        with self.host.while_we_live(script, self.layout.root) as said:
+        script = 'mkdir -p "$1"; exec 9>>"$1/lock"; if flock -w "$2" 9; then echo held; exec cat; else echo busy; fi'
+        with self.host.while_we_live(script, self.layout.root, wait) as said:
             if said != "held":
                 busy = Busy(f'another command is at work on "{self.name}". Wait for it, and try again.')
                 raise busy if said == "busy" else Unavailable(f'cannot take the lock of "{self.name}": {said}')
@@ -82,7 +83,9 @@ class Site:
         try:
             with self.client(deployment) as client:
                 seconds = deployment.settings.start_seconds
-                checks.await_release(client, deployment.release, seconds, lambda: runner.is_running(deployment))
+                checks.await_instance(
+                    client, self.layout.instance(deployment), seconds, lambda: runner.is_running(deployment)
+                )
         except Refused as error:
             raise Refused(f"{error}\n{runner.log(deployment)}".strip()) from None
 
@@ -90,8 +93,8 @@ class Site:
         """That users, at the front door, get this deployment's right answers."""
         with self.client(deployment, at_front=True) as client:
             try:
-                checks.await_release(
-                    client, deployment.release, min(10, deployment.settings.start_seconds), lambda: True
+                checks.await_instance(
+                    client, self.layout.instance(deployment), min(10, deployment.settings.start_seconds), lambda: True
                 )
             except Refused as error:
                 raise Refused(f"at the front door, {error}\n{self.front.trouble()}".strip()) from None
@@ -135,12 +138,20 @@ class Site:
         if any(each.served for each in leaving):
             self.front.await_grace()
         for each in leaving:
-            settings = each.deployment.settings
-            self.runner(settings).stop(each.deployment, settings.drain_seconds if each.served else 0)
+            if each.deployment != self.state.live:  # as when a stop was interrupted, and then taken back
+                self.runner(each.deployment.settings).stop(each.deployment, self._time_to_drain(each))
         if leaving or pending:
             # On a full disk the record must wait, and the next command does all this again.
             with suppress(LabError):
                 self.save(leaving=(), pending=None, history=self.with_event(pending) if pending else self.state.history)
+
+    def _time_to_drain(self, leaving: Leaving) -> float:
+        """One that has hung will finish nothing, and must not hold up a rollback."""
+        if not leaving.served:
+            return 0
+        with connect(self.host.reach(self.layout.socket(leaving.deployment)), None, 1) as client:
+            seconds = leaving.deployment.settings.drain_seconds
+            return seconds if checks.serving(client) else min(seconds, _DRAIN_IF_SILENT)
 
     def _read(self) -> State:
         content = self.host.read(self.layout.state)

@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -22,7 +22,7 @@ from labcore.engine.windows import MAX_TEXT_BYTES, check_text
 from serving import tei
 from serving.admission import Admission
 from serving.metrics import Metrics
-from serving.options import Options
+from serving.options import PROBE_HEADER, Options
 from serving.pipelines import Pipelines, UnknownPipeline
 from serving.scanner import Scanner
 from serving.schema import MAX_REQUEST_BYTES, FailedScan, Health, Scan, ScanRequest, Scans, Served
@@ -71,7 +71,7 @@ def create_app(pipelines: Pipelines, options: Options) -> FastAPI:
         name, pipeline = uuid.uuid4().hex[:16] if body.id is None else body.id, pipelines.resolve(body.pipeline)
         if body.texts is not None:
             ids = [f"{name}/{index}" for index in range(len(body.texts))]
-            return Scans(results=await _while_connected(request, scanners[pipeline].scan(body.texts, ids, pipeline)))
+            return Scans(results=await scan_each(request, body.texts, ids, pipeline))
         assert body.text is not None
         return (await scan_all(request, [body.text], [name], pipeline))[0]
 
@@ -83,11 +83,17 @@ def create_app(pipelines: Pipelines, options: Options) -> FastAPI:
         answers = [tei.predictions(scanners[pipeline].detector.spec, each, body.raw_scores) for each in scans]
         return answers if body.is_batch else answers[0]
 
+    async def scan_each(
+        request: Request, texts: list[str], ids: Sequence[str | int], pipeline: str
+    ) -> list[Scan | FailedScan]:
+        work = scanners[pipeline].scan(texts, ids, pipeline, probe=PROBE_HEADER in request.headers)
+        return await _while_connected(request, work)
+
     async def scan_all(request: Request, texts: list[str], ids: list[str | int], pipeline: str) -> list[Scan]:
         """One text that cannot be scored fails the request."""
         for text in texts:
             check_text(text)
-        results = await _while_connected(request, scanners[pipeline].scan(texts, ids, pipeline))
+        results = await scan_each(request, texts, ids, pipeline)
         if failed := next((each for each in results if isinstance(each, FailedScan)), None):
             raise BadInput(failed.error)
         return [each for each in results if isinstance(each, Scan)]
@@ -103,7 +109,11 @@ def create_app(pipelines: Pipelines, options: Options) -> FastAPI:
         """What is being served, and on what."""
         provenance = dict(scanners[pipelines.default].provenance)
         return Health(
-            **provenance, release=pipelines.release, pipelines=list(scanners), default_pipeline=pipelines.default
+            **provenance,
+            release=pipelines.release,
+            instance=options.instance,
+            pipelines=list(scanners),
+            default_pipeline=pipelines.default,
         )
 
     @app.get("/metrics", response_class=Response)

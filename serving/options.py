@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 API_KEY_VARIABLE = "PARITYLAB_API_KEY"
+PROBE_HEADER = "X-Paritylab-Probe"  # marks a check, which is no user's text to log or to count
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,7 @@ class Options:
     host: str = "127.0.0.1"
     port: int = 8080
     socket: Path | None = None
+    instance: str = ""
     queue: int = 64
     threads_per_batch: int = 1
     score_log: Path | None = None
@@ -21,6 +23,7 @@ HELP = {
     "host": "Address to listen on.",
     "port": "Port to listen on; 0 takes a free one.",
     "socket": "Listen on this Unix socket instead.",
+    "instance": "A name for /healthz to echo, which tells this service from another of the same release.",
     "queue": "Requests that may wait or run at once. More get 429.",
     "threads_per_batch": "Cores that share a batch. More answer a lone request sooner, and serve fewer in all.",
     "score_log": "Append each text and its score to this file, for `lab parity`.",

@@ -24,7 +24,9 @@ class Scanner:
         self._scheduler = Scheduler(detector.network)
         self._large = asyncio.Lock()  # tokenising takes a hundred times a text's size in memory
 
-    async def scan(self, texts: Sequence[str], ids: Sequence[str | int], pipeline: str) -> list[Scan | FailedScan]:
+    async def scan(
+        self, texts: Sequence[str], ids: Sequence[str | int], pipeline: str, probe: bool
+    ) -> list[Scan | FailedScan]:
         if sum(map(len, texts)) <= _INLINE_CHARACTERS:
             splits = self.detector.split_all(texts)
         else:
@@ -37,7 +39,8 @@ class Scanner:
             else Scan(id=id_, pipeline=pipeline, **dict(answer))
             for id_, answer in zip(ids, self.detector.conclude_all(splits, logits), strict=True)
         ]
-        self._record([(text, scan) for text, scan in zip(texts, results, strict=True) if isinstance(scan, Scan)])
+        if not probe:
+            self._record([(text, scan) for text, scan in zip(texts, results, strict=True) if isinstance(scan, Scan)])
         return results
 
     def close(self) -> None:

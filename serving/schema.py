@@ -56,5 +56,6 @@ class Health(Provenance):
 
     status: Literal["ok"] = "ok"
     release: str | None
+    instance: str
     pipelines: list[str]
     default_pipeline: str

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 from guards.facts import KINDS
 from guards.guard import FAILED, Result
 from guards.loading import load_guard
+from guards.settings import GuardSpec
 from lab.files.options import PairOptions, ReadOptions
 from lab.files.output import Columns, check_destination, write_rows
 from lab.files.pairs import Pair, open_pairs
@@ -47,10 +48,11 @@ class Checker:
     """Loaded guards, with the cache in front of them."""
 
     def __init__(self, home: Home, guards: Sequence[str] = BOTH, *, cache: bool = True) -> None:
-        self.guards = {name: load_guard(find_model(home, name)) for name in guards}
+        bundles = {name: find_model(home, name) for name in guards}
+        self.guards = {name: load_guard(bundle) for name, bundle in bundles.items()}
         self._cache = home.cache if cache else None
-        for name, guard in self.guards.items():
-            if not (guard.settings.certificate and guard.settings.certificate.certified):
+        for name, bundle in bundles.items():
+            if not bundle.spec_of("guard", GuardSpec).certified_catch:
                 log.warning("The guard %s is not certified.", name)
 
     def check(self, source: str, rewrite: str) -> list[Result]:

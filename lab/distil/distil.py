@@ -31,6 +31,7 @@ from labcore.store.progress import Tracker, untracked
 from labcore.store.runs import Runs
 
 _MILLISECONDS_A_WORD = 100 / 120
+_NEARLY_ALL = 0.8
 
 
 def distil(
@@ -166,6 +167,11 @@ def _notes(
         notes.append(
             f"With {caught.total} failures, the certificate allows for only {caught.total - caught.hits} misses, so "
             "the threshold is stricter than it need be. More pairs would lower the false rejects."
+        )
+    good = [outcome.rejected for outcome in certified.outcomes if not outcome.failed]
+    if good and fmean(good) >= _NEARLY_ALL:
+        notes.append(
+            "It rejects nearly every good rewrite, so it is of little use. Try more pairs, or a lower --catch."
         )
     if chosen.student.milliseconds > budget:
         notes.append(f"No student is within the budget of {budget:.0f} ms a pair, so the quickest was taken.")

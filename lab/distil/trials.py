@@ -47,9 +47,8 @@ def observe(guard: Guard, labelled: Sequence[Labelled], cache: Cache | None, tra
     """The models run on what the rules reject too, which gives a head more to learn from."""
 
     def one(source: str, rewrite: str) -> Observation:
-        passages = guard.read(source), Passage(rewrite)
         try:
-            return Observation(by_rule=bool(guard.screen(*passages)), findings=guard.measure(*passages))
+            return Observation(by_rule=False, findings=guard.measure(guard.read(source), Passage(rewrite)))
         except BadInput:
             return Observation(by_rule=True, findings=[])
 
@@ -60,7 +59,10 @@ def observe(guard: Guard, labelled: Sequence[Labelled], cache: Cache | None, tra
         _CHUNK_CHARACTERS,
     )
     with track("Trying a student", len(labelled)) as progress:
-        return [found for _, found in bulk_map(task, labelled, lambda each: json.dumps(each.texts), cache, progress)]
+        return [
+            found.model_copy(update={"by_rule": True}) if guard.screen(*map(guard.read, each.texts)) else found
+            for each, found in bulk_map(task, labelled, lambda each: json.dumps(each.texts), cache, progress)
+        ]
 
 
 def milliseconds(guard: Guard, labelled: Sequence[Labelled]) -> float:

@@ -36,6 +36,7 @@ from labcore.store.progress import Tracker, untracked
 log = logging.getLogger(__name__)
 
 GOOD_ENOUGH = 0.55  # Matthews correlation; base-sized models reach about 0.6 on CoLA
+_BASE_SIZED = 100_000_000  # parameters
 _LABELS = ("unacceptable", "acceptable")
 _HELD_OUT = re.compile("dev|val|test", re.IGNORECASE)
 _ONE_IN = 10  # held out, where the files name no split
@@ -72,6 +73,8 @@ def train_judge(
     folder, origin = locate_backbone(options.backbone, options.revision)
     torch.manual_seed(options.seed)
     model, tokenizer = pretrained.load_with_new_head(folder, _LABELS), pretrained.load_tokenizer(folder)
+    if model.num_parameters() < _BASE_SIZED:
+        log.warning("This backbone is smaller than a base-sized one, which a judge should be at least.")
     limit = pretrained.usual_window(model.config, tokenizer)
     if long := next((each.text for each in (*train, *dev) if len(tokenizer(each.text).input_ids) > limit), None):
         raise BadInput(f'the text that starts "{long[:40]}" is over {limit} tokens. A judge learns from sentences.')

@@ -59,6 +59,7 @@ class Gates(Value):
     test_set: str | None = None
     margin: float | None = Field(default=None, ge=0, le=1)
     guards_certified: bool = False
+    least_catch: float = Field(default=0.9, gt=0, lt=1)  # that a certificate must promise
 
     @model_validator(mode="after")
     def _margin_has_a_set(self) -> Self:

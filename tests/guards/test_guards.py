@@ -189,3 +189,17 @@ def test_check_keeps_every_row_and_caches_no_text(lab, home, nli_guard, cola_gua
     assert b"became" not in home.cache.path.read_bytes()
     assert [lab(*command, out).code for out in ("o.csv", "o.parquet")] == [0, 0]
     assert Path("o.csv").read_text().count("\n") == 5
+
+
+@pytest.mark.parametrize(
+    ("source", "rewrite", "kinds"),
+    [
+        ("It draws 5 mW.", "It draws 5 MW.", ["symbol"]),
+        ("It has 50+ staff.", "It has 50 staff.", ["symbol"]),
+        ("So x < y holds.", "So x > y holds.", ["symbol"]),
+        ("Sales fell. Costs rose.", "Sales fell. Costs rose. Costs rose. Costs rose.", ["repeated"]),
+        ("Costs rose. Costs rose.", "Costs rose! COSTS ROSE.", []),
+    ],
+)
+def test_nothing_hides_in_a_sentence_that_kept_its_words(guard, source, rewrite, kinds):
+    assert [reason.kind for reason in guard.check(source, [rewrite])[0].reasons] == kinds

@@ -325,7 +325,7 @@ def test_the_image_is_small_without_torch_read_only_not_root_and_checks_its_heal
     assert b"Read-only" in container.exec_run(["touch", "/tmp/x", "/release/x"]).output
     assert container.exec_run(container.attrs["Config"]["Healthcheck"]["Test"][1:]).exit_code == 0
     target.scan()
-    assert json.loads((target.root / "logs" / "scores.jsonl").read_text().splitlines()[-1])["text"] == TEXT
+    assert json.loads((target.root / "logs" / "scores.jsonl").read_text())["text"] == TEXT
 
 
 @pytest.mark.parametrize("target", ["ssh"], indirect=True)
@@ -347,3 +347,44 @@ def test_a_dry_run_changes_nothing(target, release):
         False,
     ]
     assert list(target.root.iterdir()) == []
+
+
+def test_a_rollback_after_a_killed_deploy_goes_back_one_release(target, release, variant, other):
+    target.ship("tiny")
+    live = target.ship("other").json["digest"]
+    variant("[bands]\nthreshold = 0.5")
+    release("promote", "--detector", "variant")
+    subprocess.run([sys.executable, "-c", DIES, "deploy", "prod", "smoke test"], capture_output=True)
+    assert (target("rollback").json["digest"], target.scan().json()["digest"]) == (live, other.digest)
+
+
+@pytest.mark.parametrize("target", ["nginx"], indirect=True)
+def test_another_target_on_the_port_cannot_answer_the_smoke_test(target, release):
+    target.ship("tiny")
+    target.configure(path=str(target.root / "b"), start_seconds=8)
+    result = target("deploy")
+    target.configure(path=str(target.root))
+    assert (result.code, "another service answers" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize("target", ["nginx"], indirect=True)
+def test_narrowing_the_address_takes_effect(target):
+    target.configure(listen="127.0.0.2")
+    target.ship("tiny")
+    target.configure(listen="127.0.0.1")
+    assert (target("deploy").code, target.scan().status_code) == (0, 200)
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(f"http://127.0.0.2:{target.settings['port']}/healthz", trust_env=False)
+
+
+def test_start_takes_back_an_interrupted_stop_and_a_hung_service_is_not_waited_for(target, bundle, monkeypatch):
+    target.configure(drain_seconds=3600)
+    target.ship("tiny")
+    target.ship("other")
+    with monkeypatch.context() as patched:
+        patched.setattr("release.site.Site.settle", lambda site: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            target("stop")
+    assert (target("start").code, target.scan().status_code) == (0, 200)
+    target.services()[0].suspend()
+    assert (target("rollback").code, target.scan().json()["digest"], len(target.services())) == (0, bundle.digest, 1)

@@ -86,6 +86,7 @@ def test_a_loss_on_human_texts_is_not_hidden_by_a_gain_on_ai_texts(release, lab,
     Path("lab.toml").write_text('[gates]\ntest_set = "s"\nmargin = 0.05')
     assert "no current release" in release("promote", "--detector", "lenient").err
     release("promote", "--detector", "lenient", "--waive", "margin=the first")
+    assert "did not pass this gate" in release("promote", "--detector", "lenient").err
     refused = release("promote", "--detector", "harsh")
     assert (refused.code, "-100.0%" in refused.err, "human texts" in refused.err, "ai texts" in refused.err) == (
         1,
