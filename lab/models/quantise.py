@@ -13,7 +13,7 @@ _INTEGER_PRODUCTS = 4
 
 
 def quantise(graph: Path, draft: Path) -> None:
-    """Write it into `draft`, under the same name. Inputs are scaled in blocks, which is far closer than dynamic int8."""
+    """Write it into `draft`, under the same name. Inputs are scaled in blocks, unlike in dynamic int8."""
     weights = f"{graph.name}.data"
     for name in (graph.name, weights):  # onnx refuses hard links, by which bundles share their weights
         shutil.copyfile(graph.with_name(name), draft / name)

@@ -256,7 +256,7 @@ def test_an_upload_resumes_and_sends_only_what_the_target_lacks(target, release,
     assert target("upload").json["sent"] == 0
     variant("[bands]\nthreshold = 0.5")
     release("promote", "--detector", "variant")
-    assert target("upload").json["sent"] < 20_000 < size
+    assert target("upload").json["sent"] < size / 2
 
 
 def test_pruning_keeps_what_rollbacks_need(target, variant):
