@@ -12,6 +12,7 @@ import numpy as np
 
 from guards.classifier import Question
 from guards.passages import Passage, Sentence
+from guards.unchanged import reworded
 from labcore.engine.embeddings import Embedder, Embedding, Vectors
 
 _SHORTLIST = 8
@@ -35,9 +36,8 @@ class Claim:
 
 
 def claims(source: Passage, rewrite: Passage, embedder: Embedder) -> list[Claim]:
-    """A sentence with the same words as one on the other side needs no support."""
     sides = [(source, rewrite), (rewrite, source)]
-    changed = [_changed(own, other) for own, other in sides]
+    changed = reworded(source, rewrite)
     if not any(changed):
         return []
     known = source.embeddings.copy()
@@ -50,14 +50,6 @@ def claims(source: Passage, rewrite: Passage, embedder: Embedder) -> list[Claim]
         whole = np.stack([each.sentence for each in others])
         found += [_support(each, own is source, known[each.text], other.sentences, others, whole) for each in sentences]
     return found
-
-
-def _changed(own: Passage, other: Passage) -> list[Sentence]:
-    def key(sentence: Sentence) -> object:
-        return sentence.words or sentence.text, "?" in sentence.text
-
-    there = set(map(key, other.sentences))
-    return [sentence for sentence in own.sentences if key(sentence) not in there]
 
 
 def _support(

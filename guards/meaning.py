@@ -45,15 +45,22 @@ def reason_for(claim: Claim, answer: Answer) -> Reason:
 
 def _signals(claim: Claim, answer: Answer) -> dict[str, float]:
     there = {word for sentence in claim.premise for word in sentence.words}
-    return {
-        "unsupported": answer.bad,
-        "doubted": max(0.0, answer.bad + 3),  # lets a head tell the sure from the very sure
-        "contradicted": answer.contradicted,
+    change = {
         "in_source": float(claim.in_source),
         "similarity": claim.similarity,
         "least_covered": float(claim.coverage.min(initial=1)),
         "uncovered": math.log1p(float((_MATCHED - claim.coverage).clip(0).sum())),
         "new_words": math.log1p(sum(word not in there for word in claim.sentence.words)),
+    }
+    return {
+        **change,
+        # How far the model's doubt can be believed depends on how much changed.
+        **{f"unsupported_by_{name}": answer.bad * value for name, value in change.items()},
+        "unsupported": answer.bad,
+        "doubted": max(0.0, answer.bad + 3),  # these two let a head tell the sure from the very sure
+        "denied": max(0.0, answer.bad - 2),
+        "contradicted": answer.contradicted,
+        "no_new_word": float(not change["new_words"]),
         "length": math.log1p(len(claim.sentence.words)),
         "premises": float(len(claim.premise)),
     }

@@ -147,7 +147,7 @@ def render_distilled(found: "Distilled") -> str:
     bound = f"it catches at least {found.catch.low:.1%}, with 95% confidence" if found.catch else "it has no bound"
     return "\n".join(
         [
-            common.table([["  student", f"rejected at {found.wanted:.0%} caught", "ms"], *students], left=2),
+            common.table([["  student", f"rejected at {found.wanted:.0%} or more caught", "ms"], *students], left=2),
             f"\nOn {found.pairs['certify']:,} other pairs, {labelled} {common.printable(found.judge)}:",
             common.table([*figures, ["time for a pair", f"{found.milliseconds:.0f} ms"]], "  ", left=2),
             f"\n{found.name} {found.digest[:12]} is {'certified' if found.certified else 'NOT certified'}: {bound}.",

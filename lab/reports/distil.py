@@ -52,7 +52,7 @@ def _costs(result: Distilled) -> alt.TopLevelMixin:
         for each in result.students
         if (rate := each.false_reject)
     ]
-    title = f"At {result.wanted:.0%} caught (dashed: the budget)"
+    title = f"At {result.wanted:.0%} or more caught (dashed: the budget)"
     base = alt.Chart({"values": points}, width=380, height=280, title=title).encode(
         alt.X("ms:Q", title="Milliseconds a pair"), alt.Color("student:N", legend=_LEGEND)
     )

@@ -203,3 +203,10 @@ def test_check_keeps_every_row_and_caches_no_text(lab, home, nli_guard, cola_gua
 )
 def test_nothing_hides_in_a_sentence_that_kept_its_words(guard, source, rewrite, kinds):
     assert [reason.kind for reason in guard.check(source, [rewrite])[0].reasons] == kinds
+
+
+def test_splitting_or_merging_alone_costs_no_model_and_hides_no_sign(guard, asked):
+    source, merged = "It draws 5 mW. So... It stays cool.", "It draws 5 mW, so it stays cool. :)"
+    assert (guard.check(source, [merged])[0].passed, guard.check(merged, [source])[0].passed, asked) == (True, True, [])
+    guard.check(source, [merged.replace("mW", "MW")])
+    assert asked
