@@ -105,10 +105,11 @@ class NearAttention(nn.Module):
         from_positions = (k @ self.position_queries.index_select(1, near).mT).gather(3, place.mT).mT
         hidden_places = (1 - packing.mask[:, None, None, :].to(q.dtype)) * torch.finfo(q.dtype).min
         scores = (q @ k.mT + to_positions + from_positions) * self.scale + hidden_places
-        return (scores.softmax(3) @ v).transpose(1, 2).flatten(2)
+        context: Tensor = scores.softmax(3) @ v
+        return context.transpose(1, 2).flatten(2)
 
     def _by_head(self, states: Tensor) -> Tensor:
-        return states.unflatten(2, (self.heads, -1)).transpose(1, 2)
+        return torch.unflatten(states, 2, (self.heads, -1)).transpose(1, 2)
 
 
 class Layer(nn.Module):
