@@ -72,7 +72,7 @@ class Guard(ABC):
 
 
 def decide(findings: Sequence[Finding], weights: Weights, threshold: float) -> Result:
-    """The reasons come riskiest first."""
+    """The reasons come riskiest first, and once each, though both directions may find a contradiction."""
     risks = sorted(((weights.risk(each.signals), each.reason) for each in findings), key=lambda pair: -pair[0])
-    reasons = tuple(reason for risk, reason in risks if risk >= threshold)
+    reasons = tuple(dict.fromkeys(reason for risk, reason in risks if risk >= threshold))
     return Result(passed=not reasons, reasons=reasons, risk=risks[0][0] if risks else None)

@@ -64,7 +64,9 @@ def test_splits_share_no_text_and_count_one_failure_a_source(pairs):
     assert [each.texts for each in splits.certify] == [each.texts for each in again.certify]
 
 
-def test_400_pairs_give_a_certified_guard_that_does_what_its_report_says(distil, lab, home, pairs):
+def test_400_pairs_give_a_certified_guard_that_does_what_its_report_says(distil, lab, home, pairs, monkeypatch):
+    # The clock breaks ties. Without it the first student wins, which has the judge's own weights.
+    monkeypatch.setattr("lab.distil.students.milliseconds", lambda *_: 1.0)
     result = distil(pairs, "--budget", 1e6)
     found = result.json
     assert (result.code, found["certified"], found["model_labelled"]) == (0, True, True)
