@@ -38,7 +38,7 @@ def coverage(truth, estimate):
 
 @pytest.fixture
 def quick(monkeypatch):
-    monkeypatch.setattr(ranking, "RESAMPLES", 200)
+    monkeypatch.setattr("labcore.stats.resampling.RESAMPLES", 200)
 
 
 @pytest.mark.parametrize("places", [0, 1, 8])

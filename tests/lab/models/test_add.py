@@ -35,7 +35,7 @@ def test_a_bundle_scores_as_transformers_does_and_alike_in_any_batch(home, tmp_p
 )
 def test_one_output_and_several_ai_labels_give_the_models_probability(home, tmp_path, labels, chosen, expected):
     folder = tiny.save_model(tmp_path / "model", labels=labels)
-    [score] = Detector.load(add_model(home, "other", folder, ai_label=chosen, replace=True)).score(["Some text."])
+    [score] = Detector.load(add_model(home, "labelled", folder, ai_label=chosen, replace=True)).score(["Some text."])
     assert score.probability == pytest.approx(
         expected(tiny.Production(folder).logits("Some text.")[0]).item(), abs=1e-5
     )
