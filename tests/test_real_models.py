@@ -14,7 +14,7 @@ from lab.models.fast import FastDetector
 from labcore.engine.detector import Detector
 from release.promote import verify
 from serving.manifest import Manifest
-from tests.conftest import write_jsonl
+from tests.conftest import read_jsonl, write_jsonl
 
 pytestmark = pytest.mark.real
 
@@ -41,7 +41,7 @@ def test_full_size_bits_do_not_depend_on_the_batch_and_fast_keeps_the_bands(home
     assert [score.band for score in FastDetector.load(home, roberta).score(texts)] == [score.band for score in exact]
 
 
-def test_the_demo_shows_parity_then_mends_a_copy_and_looks_inside(lab):
+def test_the_demo_shows_parity_then_mends_a_copy_and_looks_inside(lab, home):
     result = lab("demo", "--json")
     demo = result.json
     assert result.code == 0
@@ -50,8 +50,12 @@ def test_the_demo_shows_parity_then_mends_a_copy_and_looks_inside(lab):
     assert [each["passed"] for each in demo["guarded"]] == [True, False]
     study = demo["xray"]
     assert (study["gradients"]["paragraphs"], study["gradients"]["not_converged"]) == (6, [])
-    surprisal = {each["cohort"].split(" / ")[1]: each["median"]["value"] for each in study["perplexity"]["cohorts"]}
-    assert 1 < surprisal["ai"] < surprisal["human"] < 5
+    origin = find_model(home, "smollm2").manifest.origin
+    model = transformers.AutoModelForCausalLM.from_pretrained(origin.model, revision=origin.revision, dtype="float32")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(origin.model, revision=origin.revision)
+    ids = tokenizer(samples.model_written()[0], return_tensors="pt").input_ids
+    first = read_jsonl(Path(study["report"]).with_name("perplexity.jsonl"))[0]
+    assert first["surprisal"] == pytest.approx(model(ids, labels=ids).loss.item(), abs=1e-4)
 
 
 def test_starter_bands_the_samples_as_its_card_says_and_shrugs_off_disguises(home):
@@ -99,7 +103,7 @@ def test_meaning_passes_the_same_thing_said_otherwise(meaning, rewrite):
         (SOURCE.replace("The council", "A group of volunteers"), "contradicted"),
         (SOURCE.replace("An estimated 40", "Forty"), "qualifier"),
         (SOURCE.replace("lighter", "heavier"), "contradicted"),
-        (SOURCE.partition(" Traffic")[0], "dropped"),
+        (SOURCE.replace("Traffic has been lighter since then, and shops", "Shops"), "dropped"),
         (f"{SOURCE} The mayor was delighted with the result.", "invented"),
     ],
 )
