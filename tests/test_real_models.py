@@ -103,7 +103,7 @@ def test_meaning_passes_the_same_thing_said_otherwise(meaning, rewrite):
         (SOURCE.replace("The council", "A group of volunteers"), "contradicted"),
         (SOURCE.replace("An estimated 40", "Forty"), "qualifier"),
         (SOURCE.replace("lighter", "heavier"), "contradicted"),
-        (SOURCE.replace("Traffic has been lighter since then, and shops", "Shops"), "dropped"),
+        (SOURCE.partition("spring. ")[2], "dropped"),
         (f"{SOURCE} The mayor was delighted with the result.", "invented"),
     ],
 )
