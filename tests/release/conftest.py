@@ -16,7 +16,7 @@ import tomlkit
 from typer.testing import CliRunner
 
 from lab.models.catalogue import add_model
-from release import payload
+from release import containers, payload
 from release.cli import app
 from serving.client import connect
 from tests import tiny
@@ -178,7 +178,7 @@ def with_code(monkeypatch):
         code = payload.production_code()
         assert old.encode() in code[file]
         code[file] = code[file].replace(old.encode(), new.encode())
-        for module in ("payload", "containers"):
-            monkeypatch.setattr(f"release.{module}.production_code", lambda: code)
+        for module in (payload, containers):
+            monkeypatch.setattr(module, "production_code", lambda: code)
 
     return change

@@ -40,6 +40,7 @@ def flip_a_byte(file):
 @pytest.mark.parametrize("target", EVERY_KIND, indirect=True)
 def test_a_deploy_a_refusal_and_a_rollback_lose_no_request(target, bundle, other, with_code):
     first = target.ship("tiny").json
+    assert "error" not in first, first["error"]
     assert (first["goldens"]["same_bits"], first["url"]) == (True, target.url)
     with target.under_load() as answers:
         second = target.ship("other").json
