@@ -2,7 +2,8 @@
 
 import re
 import statistics
-from typing import Self
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 from labcore.engine.sentences import sentence_spans
 from labcore.engine.values import Value
@@ -39,6 +40,22 @@ _SELF_CORRECTIONS = _markers(
 )
 
 
+class Tally(NamedTuple):
+    """What one sentence holds."""
+
+    words: int
+    fillers: int
+    hedges: int
+    cushions: int
+    self_corrections: int
+
+    @classmethod
+    def of(cls, sentence: str) -> Self:
+        plain = " ".join(sentence.split())
+        markers = (len(each.findall(plain)) for each in (_FILLERS, _HEDGES, _CUSHIONS, _SELF_CORRECTIONS))
+        return cls(len(word_spans(plain)), *markers)
+
+
 class Style(Value):
     filler_rate: float
     words_per_sentence: float
@@ -53,18 +70,17 @@ class Style(Value):
 
     @classmethod
     def of(cls, text: str) -> Self:
-        sentences = [" ".join(text[start:end].split()) for start, end in sentence_spans(text)] or [""]
-        lengths = [len(word_spans(sentence)) for sentence in sentences]
+        return cls.tallied([Tally.of(text[start:end]) for start, end in sentence_spans(text)])
+
+    @classmethod
+    def tallied(cls, sentences: Sequence[Tally]) -> Self:
+        lengths, fillers, hedges, cushions, self_corrections = zip(*sentences or [Tally.of("")], strict=True)
         mean = statistics.fmean(lengths)
-
-        def rate(markers: re.Pattern[str]) -> float:
-            return statistics.fmean(len(markers.findall(sentence)) for sentence in sentences)
-
         return cls(
-            filler_rate=rate(_FILLERS),
+            filler_rate=statistics.fmean(fillers),
             words_per_sentence=mean,
             sentence_length_cv=statistics.pstdev(lengths) / mean if mean else 0.0,
-            hedge_rate=rate(_HEDGES),
-            cushion_rate=rate(_CUSHIONS),
-            self_correction_rate=rate(_SELF_CORRECTIONS),
+            hedge_rate=statistics.fmean(hedges),
+            cushion_rate=statistics.fmean(cushions),
+            self_correction_rate=statistics.fmean(self_corrections),
         )

@@ -1,0 +1,192 @@
+"""Where a rule can edit English prose and leave it grammatical. A place that is in doubt is not offered."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from labcore.engine.sentences import sentence_spans
+from labcore.engine.style import Tally
+from labcore.engine.words import word_spans
+
+LONG_SENTENCE = 16  # words
+_LONGEST_SENTENCE = 200  # past this it is a list, or sentences run together
+_SHORTEST_CLAUSE = 4
+
+_IN_PARAGRAPH = r"(?!\n[^\S\n]*+\n)[\s\S]"
+# What is opened and never closed is kept to the end of its paragraph.
+_KEPT = [
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        rf'(?<!\d)"(?:(?!"){_IN_PARAGRAPH}|(?<=\s)"(?=\w))*+"?',
+        rf"[\u201c\u201e\u00ab](?:(?![\u201d\u00bb]){_IN_PARAGRAPH})*+[\u201d\u00bb]?",
+        # An apostrophe neither opens ("it 's", "the '90s") nor closes ("don't", "the boys' toys").
+        rf"(?<![\w.,!?])['\u2018](?!\s|(?:s|d|m|ll|re|ve|\d0s)\b)(?:(?!(?<!s)['\u2019](?!\w)){_IN_PARAGRAPH})*+.?",
+        rf"(`{{3,}}+|~{{3,}}+)[\s\S]*?(?:\1|\Z)|(`++)(?:(?!\2){_IN_PARAGRAPH})*+`*",
+        r"\b(?:https?://|ftp://|www\.|mailto:)\S+|<a\s[\s\S]*?(?:</a>|\Z)",
+        r"^[^\S\n]*+(?:[#>|]|(?:[-*+\u2022]|\d{1,3}[.)])\s).*",
+    )
+]
+_BRACKET = re.compile(r"[(\[{]|[)\]}]|\n[^\S\n]*+\n")
+
+_PRONOUN = "i|we|he|she|they"
+_DETERMINER = "the|a|an|this|these|those|my|our|your|his|her|its|their|some|many|most|each|every|several|both|all"
+_FINITE = "is|are|was|were|has|have|had|do|does|did|will|would|can|cannot|could|should|must|may|might"
+_SUBORDINATOR = "if|unless|when|whenever|while|although|though|because|since|whereas|whether|once|until|as|after|before"
+_RELATIVE = "that|which|who|whom|whose|where|what|how|why"
+
+_SUBJECT = re.compile(rf"{_PRONOUN}|{_DETERMINER}|you|it|there|that|people|everyone|nobody|nothing")
+_NEVER_A_NAME = re.compile(
+    rf"{_SUBJECT.pattern}|{_SUBORDINATOR}|in|on|at|by|with|without|from|to|for|of|during|despite|through|one|another"
+)
+_CONNECTIVE = re.compile(
+    r"(?:and|but|or|nor|so|yet|then|also|thus|hence|however|therefore|plus|not only|for (?:example|instance)"
+    r"|in (?:conclusion|summary|addition|fact|short|contrast|other words)|on the other hand|as a result|dear|thanks?)\b"
+    r"|\S+\s?[,:]",
+    re.IGNORECASE,
+)
+_ENGLISH = re.compile(rf"\b(?:the|and|of|to|that|with|it|we|she|they|you|this|{_FINITE})\b", re.IGNORECASE)
+_FIRST_WORD = re.compile(r"[A-Z][A-Za-z]*+(?![^\s'\u2019-])")
+_CAPITAL_INSIDE = re.compile(r"(?<=[a-z,;] )[A-Z][a-z]+")
+_LOWER_CASE = re.compile(r"\b[a-z]+\b")
+
+# A subject and its verb. A noun phrase counts only with a plainly finite verb, before any other clause begins.
+_CLAUSE = (
+    rf"(?:I|we|he|she|they)\b(?!\s*(?:,|(?:and|or|who)\b))"
+    rf"|(?:it|this|that|there|you)(?:['\u2019](?:s|ll|re|ve|d)|\s+(?:also\s+)?(?:{_FINITE})(?:n['\u2019]t)?)\b"
+    r"|it\s+(?:also\s+)?[a-z]{2,}(?:ed|[^su]s)\b"
+)
+_NOUN_CLAUSE = (
+    rf"(?:{_DETERMINER})\s+(?:(?!(?:{_RELATIVE}|{_SUBORDINATOR}|{_PRONOUN}|you|it|to|and)\b)[\w-]+\s+){{1,4}}?"
+    rf"(?:{_FINITE})\b"
+)
+_JOINT = re.compile(
+    rf"""(?<=[\w%)])(?:
+      ,\s+ (?P<conjunction>and|but|yet|so(?!\s+that\b)) (?=\s+(?:{_CLAUSE}|(?P<noun>{_NOUN_CLAUSE})))
+    | ;\s+ (?=(?:(?:however|instead|therefore|moreover|rather),\s+)?(?:{_CLAUSE}|{_NOUN_CLAUSE})) (?P<word>[A-Za-z]+)
+    | ,\s+ (?P<which>which) (?=\s+(?:means|meant|suggests)\s[^,]*$)
+    )""",
+    re.VERBOSE,
+)
+# What follows one of these may still belong to it: "If it rains, and we stay in, ...", "She said that ...".
+_DEPENDENT = re.compile(
+    rf"^(?:{_SUBORDINATOR}|given|despite|with)\b(?![^,]*,\s+(?:{_CLAUSE}|{_NOUN_CLAUSE}))"
+    r"|\b(?:if|unless|whether|not only|either|neither|suppose|said|says|claim(?:s|ed)?|argue[sd]?)\b|:\s"
+    r"|\b(?:although|though|because|when|while|whereas|that)\b[^,]*$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The start of a sentence, where words can go in front."""
+
+    at: int
+    letter: str  # its first, as it is written after them
+    has_subject: bool  # it begins with one, so "I think" can lead
+    follows: bool  # another sentence of its paragraph
+
+
+@dataclass(frozen=True)
+class Joint:
+    """Between two main clauses."""
+
+    start: int
+    end: int
+    parted: str  # what makes two sentences of them
+
+
+@dataclass(frozen=True)
+class Places:
+    openings: list[Opening]
+    joints: list[Joint]
+    ends: list[int]  # after which a sentence can be added
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        kept, places, last = _kept(text), cls([], [], []), None
+        names, common = set(_CAPITAL_INSIDE.findall(text)), set(_LOWER_CASE.findall(text))
+        for start, end in sentence_spans(text):
+            sentence, follows, last = text[start:end], last is not None and "\n" not in text[last:start], end
+            tally = Tally.of(sentence)
+            if not (_SHORTEST_CLAUSE <= tally.words <= _LONGEST_SENTENCE and _is_statement(sentence)):
+                continue
+            if not (kept[start] or any(tally[1:])) and (first := _first_letter(sentence, names, common)):
+                places.openings.append(Opening(start, *first, follows))
+            if tally.words >= LONG_SENTENCE:
+                places.joints.extend(_joints(text, start, end, kept))
+            if not kept[end - 1] and _ends_sentence(sentence):
+                places.ends.append(end)
+        return places
+
+
+def _kept(text: str) -> bytearray:
+    """For each character, whether it is in a quotation, code, a link, brackets, a heading or a list."""
+    kept = bytearray(len(text))
+    for start, end in (*(found.span() for pattern in _KEPT for found in pattern.finditer(text)), *_bracketed(text)):
+        kept[start:end] = b"\1" * (end - start)
+    return kept
+
+
+def _bracketed(text: str) -> Iterator[tuple[int, int]]:
+    depth = start = 0
+    for mark in _BRACKET.finditer(text):
+        if mark.group() in "([{":
+            start, depth = start if depth else mark.start(), depth + 1
+        elif depth and not (depth := depth - 1 if mark.group() in ")]}" else 0):
+            yield start, mark.end()
+    if depth:
+        yield start, len(text)
+
+
+def _is_statement(sentence: str) -> bool:
+    return sentence.rstrip("\"'\u201d\u2019)").endswith(".") and _ENGLISH.search(sentence) is not None
+
+
+def _ends_sentence(words: str) -> bool:
+    """Not so after "plan B.", which reads as an initial."""
+    return len(sentence_spans(f"{words[-8:].lstrip('.!? ')} A")) > 1
+
+
+def _first_letter(sentence: str, names: set[str], common: set[str]) -> tuple[str, bool] | None:
+    """None if the first word must stay first, or the text does not show whether it is a name."""
+    if not (found := _FIRST_WORD.match(sentence)) or _CONNECTIVE.match(sentence):
+        return None
+    word, lower, rest = found.group(), found.group().lower(), sentence[found.end() :].lstrip()
+    if word == "I" or (word[1:] and not word[1:].islower()):
+        return word[0], True
+    if _NEVER_A_NAME.fullmatch(lower) and not (word == "A" and re.match(rf"-|(?:{_FINITE}|and|or)\b", rest)):
+        return lower[0], _SUBJECT.fullmatch(lower) is not None
+    if word in names and lower not in common:
+        return word[0], True
+    if lower in common and word not in names and rest[:1].islower():
+        return lower[0], False
+    return None
+
+
+def _joints(text: str, start: int, end: int, kept: bytearray) -> Iterator[Joint]:
+    begun = start
+    for found in _JOINT.finditer(text, start, end):
+        before, after = text[start : found.start()], text[found.end() : end]
+        clause = text[begun : found.start()]
+        if (
+            any(kept[found.start() : found.end()])
+            or "\n" in found.group()
+            or min(len(word_spans(clause)), len(word_spans(after))) < _SHORTEST_CLAUSE
+            or _DEPENDENT.search(before)
+            or _is_list(found, clause, after)
+            or not _ends_sentence(f"{before}.")
+        ):
+            continue
+        word = "this" if found["which"] else found["conjunction"] or found["word"]
+        begun = found.end()
+        yield Joint(*found.span(), f". {word[0].upper()}{word[1:]}")
+
+
+def _is_list(joint: re.Match[str], before: str, after: str) -> bool:
+    """As in "the mayor, her deputy, and the clerk were there"."""
+    if joint["word"]:
+        return ";" in before + after
+    if joint["conjunction"] != "and" or "," not in before:
+        return False
+    return bool(joint["noun"]) or len(word_spans(before.rpartition(",")[2])) <= _SHORTEST_CLAUSE
