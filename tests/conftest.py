@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,17 +11,22 @@ import pytest
 from hypothesis import settings
 from typer.testing import CliRunner
 
+from guards.settings import GuardSpec
 from lab import samples
 from lab.cli.main import app
 from lab.models.catalogue import add_model
+from lab.models.making import with_guard_settings
 from labcore.engine.detector import Detector
 from labcore.store.home import Home
 from tests import made_up, tiny
+from tests.chat_server import chat_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
 LAB = str(Path(sys.executable).with_name("lab"))
+NLI = ("contradiction", "entailment", "neutral")
+COLA = ("unacceptable", "acceptable")
 
 
 @pytest.fixture(scope="session")
@@ -53,6 +59,79 @@ def detector(bundle):
 @pytest.fixture(scope="session")
 def language_model(home, tmp_path_factory):
     return add_model(home, "tiny-lm", tiny.save_language_model(tmp_path_factory.mktemp("lm")), kind="language-model")
+
+
+@pytest.fixture(scope="session")
+def embedder(home, tmp_path_factory):
+    folder = tiny.save_model(tmp_path_factory.mktemp("embedder"), "bert", window=512, initializer_range=0.05)
+    return add_model(home, "tiny-embedder", folder, kind="embedder")
+
+
+@pytest.fixture(scope="session")
+def nli_folder(tmp_path_factory):
+    return tiny.save_model(tmp_path_factory.mktemp("nli"), labels=NLI, window=512, lean=("entailment", 0.8))
+
+
+@pytest.fixture(scope="session")
+def cola_folder(tmp_path_factory):
+    return tiny.save_model(
+        tmp_path_factory.mktemp("cola"), labels=COLA, window=512, lean=("acceptable", 0.5), sharpness=6
+    )
+
+
+@pytest.fixture(scope="session")
+def nli_guard(home, nli_folder, embedder):
+    return add_model(home, "nli-guard", nli_folder, kind="guard", embedder="tiny-embedder")
+
+
+@pytest.fixture(scope="session")
+def nli_judge(home, nli_folder, embedder):
+    """The same weights as the guard, so the two must agree."""
+    return add_model(home, "nli-judge", nli_folder, kind="judge", embedder="tiny-embedder")
+
+
+@pytest.fixture(scope="session")
+def cola_guard(home, cola_folder):
+    return add_model(home, "cola-guard", cola_folder, kind="guard")
+
+
+@pytest.fixture(scope="session")
+def cola_judge(home, cola_folder):
+    return add_model(home, "cola-judge", cola_folder, kind="judge")
+
+
+@pytest.fixture(scope="session")
+def facts_guard(home, nli_guard):
+    """A guard of meaning whose model passes everything, so that its rules alone decide."""
+    settings = nli_guard.spec_of("guard", GuardSpec).settings.model_copy(update={"threshold": 1000.0})
+    bundle = with_guard_settings(home, nli_guard, settings)
+    home.models.names.point("facts-guard", bundle.digest, replace=False)
+    return bundle
+
+
+@pytest.fixture(scope="session")
+def llama_folder(tmp_path_factory):
+    return tiny.save_language_model(tmp_path_factory.mktemp("llama"), "llama", hidden_size=64, window=512)
+
+
+@pytest.fixture(scope="session")
+def rewriter(home, llama_folder):
+    """It writes nonsense. For one that writes what a test wants, see `scripted`."""
+    return add_model(home, "tiny-rewriter", llama_folder, kind="rewriter")
+
+
+@pytest.fixture
+def scripted(home, tmp_path):
+    """Stores a rewriter whose server answers `answer(text)`, and gives that server."""
+    with ExitStack() as stack:
+
+        def make(answer, name="scripted", settings=""):
+            server = stack.enter_context(chat_server(lambda body: answer(body["prompt"])))
+            (file := tmp_path / f"{name}.toml").write_text(f'{settings}\n[prompt]\ntemplate = "{{text}}"')
+            add_model(home, name, f"model@{server.url}", kind="rewriter", settings=file, replace=True)
+            return server
+
+        yield make
 
 
 def missing(reason):

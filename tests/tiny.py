@@ -88,15 +88,15 @@ class Production:
         return self.logits(text, **options).softmax(-1)[0, 1].item()
 
 
-def save_language_model(folder, family="gpt2", **options):
-    tokens = tokenizer("gpt2")
+def save_language_model(folder, family="gpt2", window=WINDOW, seed=0, **options):
+    tokens = tokenizer("gpt2", window)
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "vocab_size": len(tokens)}
     if family == "llama":
         sizes |= {"num_key_value_heads": 2, "intermediate_size": 64}
     config = transformers.AutoConfig.for_model(
-        family, max_position_embeddings=WINDOW, bos_token_id=0, eos_token_id=2, initializer_range=0.3, **sizes | options
+        family, max_position_embeddings=window, bos_token_id=0, eos_token_id=2, initializer_range=0.3, **sizes | options
     )
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     tokens.save_pretrained(folder)
     return folder

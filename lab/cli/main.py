@@ -1,12 +1,29 @@
 """The commands, in the order that `--help` lists them."""
 
-from lab.cli import compare, grade, guards, languagetool, models, parity, runs, score, serve, sets, tune, upkeep, xray
+from lab.cli import (
+    compare,
+    grade,
+    guards,
+    languagetool,
+    models,
+    parity,
+    rewrite,
+    runs,
+    score,
+    serve,
+    sets,
+    style,
+    tune,
+    upkeep,
+    xray,
+)
 from lab.cli.common import Command, group
 from labcore import console
 
 app = group("Score texts exactly as production does, prove it, and grade what comes next. New here? Run `lab demo`.")
 app.command()(upkeep.demo)
 app.command()(score.score)
+app.command()(rewrite.rewrite)
 app.command()(serve.serve)
 app.command()(parity.parity)
 app.command(cls=Command)(grade.grade)
@@ -16,6 +33,7 @@ app.command(cls=Command)(xray.xray)
 app.command()(xray.explain)
 app.command(cls=Command)(guards.distil)
 app.command()(guards.audit)
+app.command(cls=Command)(style.style)
 app.command()(runs.runs)
 app.command()(upkeep.doctor)
 app.add_typer(models.app, name="models")

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from lab.models.listing import Listing, Model
 
 # As in labcore.engine.bundle, which is too slow to import for --help.
-Kind = Literal["detector", "language-model", "embedder", "judge", "guard"]
+Kind = Literal["detector", "language-model", "embedder", "judge", "guard", "rewriter"]
 
 app = common.group("Add, install and inspect models.")
 
@@ -19,13 +19,14 @@ app = common.group("Add, install and inspect models.")
 @app.command()
 def add(
     name: str,
-    source: Annotated[str, Option("--from", help="A hub name, a folder, or a stored model to give other settings.")],
+    source: Annotated[str, Option("--from", help="A hub name, a folder, a stored model, or a rewriter's MODEL@URL.")],
     kind: Annotated[Kind, Option(help="What the model is for.")] = "detector",
     revision: Annotated[str | None, Option(help="The hub commit. [default: the latest, which is then pinned]")] = None,
     ai_label: Annotated[list[str] | None, Option(help="The label that means AI, by name or index.")] = None,
     settings: Annotated[Path | None, Option(help="TOML: windows, normalisation, calibration, bands.")] = None,
     good_label: Annotated[str | None, Option(help="A judge's or guard's label for entailed or acceptable.")] = None,
     embedder: Annotated[str, Option(help="The stored model that aligns sentences for one of meaning.")] = "minilm",
+    quantise: Annotated[bool, Option("--quantise", help="Give a rewriter 8-bit weights.")] = False,
     replace: common.Replace = False,
     as_json: common.Json = False,
 ) -> None:
@@ -44,6 +45,7 @@ def add(
             settings=settings,
             good_label=good_label,
             embedder=embedder,
+            quantise=quantise,
             replace=replace,
         )
         session.show(Model.of(name, bundle), render_model)

@@ -17,13 +17,15 @@ from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
 from lab.starter import guards
 from labcore.engine.bundle import TUNING, Bundle, Kind
+from labcore.engine.completions import Endpoint
 from labcore.engine.errors import BadInput, Unavailable
 from labcore.store.home import Home
 from labcore.store.names import check_name, locked
 
 log = logging.getLogger(__name__)
 
-EMBEDDER = "minilm"
+EMBEDDER, REWRITER = "minilm", "starter-rewriter"
+_SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac"
 USUAL = ("starter", "roberta-openai", "meaning", "readability")  # the others serve one command each
 
 
@@ -42,8 +44,9 @@ BUILT_IN: dict[str, Callable[[Home], Bundle]] = {
     "roberta-openai": partial(
         _pinned, "detector", "openai-community/roberta-base-openai-detector", "6cba99c003b711c7fe94f8a3aa2be35a792cb6fa"
     ),
-    "smollm2": partial(
-        _pinned, "language-model", "HuggingFaceTB/SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac"
+    "smollm2": partial(_pinned, "language-model", *_SMOLLM2),
+    REWRITER: lambda home: making.import_model(
+        home, "rewriter", *locate(*_SMOLLM2), Overrides.read(starter.FOLDER / "rewriter.toml")
     ),
     EMBEDDER: partial(
         _pinned, "embedder", "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
@@ -71,22 +74,30 @@ def add_model(
     settings: Path | None = None,
     good_label: str | None = None,
     embedder: str = EMBEDDER,
+    quantise: bool = False,
     replace: bool = False,
 ) -> Bundle:
     """Store a folder, a hub model, or a stored detector with other settings, under a name."""
     check_free(name)
     overrides = Overrides.read(settings, [ai_label] if isinstance(ai_label, str) else ai_label)
-    if overrides.values and kind != "detector":
-        raise BadInput("--ai-label and --settings are for detectors")
+    if (ai_label and kind != "detector") or (settings and kind not in ("detector", "rewriter")):
+        raise BadInput("--ai-label is for detectors, and --settings for detectors and rewriters")
+    if quantise and kind != "rewriter":
+        raise BadInput("--quantise is for rewriters")
     if (good_label or embedder != EMBEDDER) and kind not in ("judge", "guard"):
         raise BadInput("--good-label and --embedder are for judges and guards")
     source = str(source)
-    stored = kind == "detector" and not revision and (source in BUILT_IN or home.models.find(source))
+    stored = kind in ("detector", "rewriter") and not revision and (source in BUILT_IN or home.models.find(source))
     if stored and not (Path(source) / "config.json").exists():
-        bundle = making.with_settings(home, find_model(home, source), overrides)
+        with_settings = making.with_settings if kind == "detector" else making.with_rewriter_settings
+        bundle = with_settings(home, find_model(home, source), overrides)
+    elif kind == "rewriter" and "://" in source:
+        bundle = making.store_server(home, Endpoint.parse(source), overrides)
     else:
         aligner = partial(find_model, home, embedder)
         bundle = making.import_model(home, kind, *locate(source, revision), overrides, good_label, embedder=aligner)
+    if quantise:
+        bundle = making.quantised_rewriter(home, bundle)
     home.models.names.point(name, bundle.digest, replace)
     return bundle
 

@@ -33,13 +33,15 @@ Reference = Callable[[dict[str, torch.Tensor]], torch.Tensor]
 """The graph's outputs from transformers' own forward pass, for one tokenised text."""
 
 
-def convert(folder: Path, origin: Origin, overrides: Overrides, draft: Path) -> Bundle:
+def convert(folder: Path, origin: Origin, overrides: Overrides, tuning: Tuning | None, draft: Path) -> Bundle:
     config = pretrained.load_config(folder)
     tokenizer = pretrained.load_tokenizer(folder)
     model = pretrained.load_model(folder)
     defaults = {"windows": {"size": pretrained.usual_window(config, tokenizer)}}
     spec = overrides.apply(pretrained.signature(config, tokenizer), defaults)
     model.save_pretrained(draft / SOURCE)
+    if tuning:
+        tuning.write(draft)
     return build("detector", classifier(model), lambda inputs: model(**inputs).logits, tokenizer, spec, origin, draft)
 
 

@@ -7,7 +7,15 @@ from labcore.engine.bundle import Origin
 from labcore.engine.errors import BadInput, Unavailable
 
 # A pattern's * matches folders too. The numbered ones are a sentence-transformers model's parts.
-_DESCRIPTION = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+_DESCRIPTION = [
+    "*.json",
+    "*.txt",
+    "*.jinja",
+    "*.model",
+    "model*.safetensors",
+    "adapter_model.safetensors",
+    "ood_head.pt",
+]
 _PICKLED_WEIGHTS = ["pytorch_model*.bin"]
 
 

@@ -4,10 +4,11 @@ from guards.settings import GuardSpec
 from lab.judges.settings import JudgeSpec
 from labcore.engine.bundle import Bundle, Kind
 from labcore.engine.embeddings import EmbedderSpec
+from labcore.engine.rewriter import RewriterSpec
 from labcore.engine.settings import DetectorSpec
 from labcore.engine.surprisal import LanguageSpec
 
-Spec = DetectorSpec | LanguageSpec | EmbedderSpec | JudgeSpec | GuardSpec
+Spec = DetectorSpec | LanguageSpec | EmbedderSpec | JudgeSpec | GuardSpec | RewriterSpec
 
 _SPECS: dict[Kind, type[Spec]] = {
     "detector": DetectorSpec,
@@ -15,6 +16,7 @@ _SPECS: dict[Kind, type[Spec]] = {
     "embedder": EmbedderSpec,
     "judge": JudgeSpec,
     "guard": GuardSpec,
+    "rewriter": RewriterSpec,
 }
 
 

@@ -11,12 +11,18 @@ from tokenizers import Tokenizer
 
 from guards.settings import GuardSettings, GuardSpec
 from lab.models.head import Head
+from lab.models.prompts import changed_settings, rewriter_settings
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
-from labcore.engine.bundle import SOURCE, TOKENIZER, TUNING, Bundle, Kind, Origin, hash_folder
+from labcore.engine.bundle import SOURCE, TOKENIZER, TUNING, Bundle, Kind, Manifest, Origin, hash_folder
+from labcore.engine.completions import Endpoint
+from labcore.engine.errors import BadInput
 from labcore.engine.hardware import release_memory
+from labcore.engine.restyle import Rates
+from labcore.engine.rewriter import Local, Remote, RewriterSettings, RewriterSpec, Rules
 from labcore.engine.values import Value
 from labcore.engine.windows import Splitter
+from labcore.engine.writers import GENERATE
 from labcore.store.atomic import share
 from labcore.store.home import Home
 
@@ -30,14 +36,17 @@ def import_model(
     good_label: str | None = None,
     *,
     embedder: Callable[[], Bundle] | None = None,
+    tuning: Tuning | None = None,
 ) -> Bundle:
     from lab.models.convert import convert
     from lab.models.embedder import convert_embedder
+    from lab.models.generator import convert_rewriter
     from lab.models.language import convert_language_model
     from lab.models.readers import convert_judge, convert_student
 
     converters: dict[Kind, Callable[[Path], Bundle]] = {
-        "detector": lambda draft: convert(folder, origin, overrides or Overrides(), draft),
+        "detector": lambda draft: convert(folder, origin, overrides or Overrides(), tuning, draft),
+        "rewriter": lambda draft: convert_rewriter(folder, origin, overrides or Overrides(), tuning, draft),
         "language-model": lambda draft: convert_language_model(folder, origin, draft),
         "embedder": lambda draft: convert_embedder(folder, origin, draft),
         "judge": lambda draft: convert_judge(folder, origin, good_label, embedder, draft),
@@ -54,14 +63,28 @@ def store_tuned(
     origin: Origin,
     good_label: str | None = None,
     embedder: Bundle | None = None,
+    *,
+    settings: Value | None = None,
+    tuning: Tuning | None = None,
 ) -> Bundle:
     """From a transformers model in memory."""
     with home.scratch() as folder:
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-        return import_model(
-            home, kind, folder, origin, None, good_label, embedder=(lambda: embedder) if embedder else None
-        )
+        overrides, aligner = settings and Overrides(settings.model_dump()), (lambda: embedder) if embedder else None
+        return import_model(home, kind, folder, origin, overrides, good_label, embedder=aligner, tuning=tuning)
+
+
+def store_server(home: Home, endpoint: Endpoint, overrides: Overrides) -> Bundle:
+    """A rewriter behind an OpenAI-compatible server."""
+    with overrides.checked():
+        spec = RewriterSpec(signature=Remote(**dict(endpoint)), settings=rewriter_settings(overrides, chat=True))
+    return _without_graph(home, spec, Origin(model=endpoint.model), None)
+
+
+def store_rules(home: Home, rates: Rates, tuning: Tuning) -> Bundle:
+    spec = RewriterSpec(signature=Rules(rates=rates), settings=RewriterSettings())
+    return _without_graph(home, spec, Origin(model="rules"), tuning)
 
 
 def store_head(home: Home, backbone: Path, origin: Origin, head: Head, settings: Overrides, tuning: Tuning) -> Bundle:
@@ -81,7 +104,36 @@ def with_settings(home: Home, bundle: Bundle, overrides: Overrides, tuning: Tuni
     spec = overrides.apply(bundle.spec.signature, bundle.settings.model_dump())
     bundle.verify()
     Splitter(Tokenizer.from_file(str(bundle.path / TOKENIZER)), spec.settings.windows)
+    scoring = {"ai_labels", "normalisation", "windows", "calibration"}
+    moved = spec.settings.model_dump(include=scoring) != bundle.settings.model_dump(include=scoring)
+    if not tuning and moved and (own := Tuning.of(bundle)).humans:
+        tuning = own.model_copy(update={"humans": ()})  # they were scores of another scale
     return derive(home, bundle, spec, [TUNING], tuning.write) if tuning else derive(home, bundle, spec)
+
+
+def with_rewriter_settings(home: Home, bundle: Bundle, overrides: Overrides) -> Bundle:
+    """A new rewriter with the same weights."""
+    spec = bundle.spec_of("rewriter", RewriterSpec)
+    signature, settings = spec.signature, changed_settings(overrides, spec.settings.model_dump())
+    if isinstance(signature, Local) and settings.prompt and settings.prompt != spec.settings.prompt:
+        from lab.models.generator import render
+        from lab.models.pretrained import load_tokenizer
+
+        template = render(settings.prompt, load_tokenizer(bundle.verified_source()))
+        signature = signature.model_copy(update={"template": template})
+    with overrides.checked():
+        return derive(home, bundle, RewriterSpec(signature=signature, settings=settings))
+
+
+def quantised_rewriter(home: Home, bundle: Bundle) -> Bundle:
+    from lab.models.quantise import quantise
+
+    spec = bundle.spec_of("rewriter", RewriterSpec)
+    if not isinstance(spec.signature, Local) or spec.signature.quantised_from:
+        raise BadInput("--quantise takes a rewriter that the lab runs itself, and that is not quantised already")
+    spec = spec.model_copy(update={"signature": spec.signature.model_copy(update={"quantised_from": bundle.digest})})
+    graph = bundle.path / bundle.manifest.graphs[GENERATE]
+    return derive(home, bundle, spec, [graph.name, f"{graph.name}.data"], lambda draft: quantise(graph, draft))
 
 
 def with_guard_settings(home: Home, bundle: Bundle, settings: GuardSettings) -> Bundle:
@@ -116,6 +168,19 @@ def derive(
         write(draft)
         changes = {"files": hash_folder(draft), "spec": spec.model_dump(mode="json")}
         return Bundle.seal(draft, bundle.manifest.model_copy(update=changes))
+
+    return _kept(home, make)
+
+
+def _without_graph(home: Home, spec: RewriterSpec, origin: Origin, tuning: Tuning | None) -> Bundle:
+    def make(draft: Path) -> Bundle:
+        if tuning:
+            tuning.write(draft)
+        stored = spec.model_dump(mode="json")
+        manifest = Manifest(
+            kind="rewriter", graphs={}, files=hash_folder(draft), spec=stored, origin=origin, source_files={}
+        )
+        return Bundle.seal(draft, manifest)
 
     return _kept(home, make)
 

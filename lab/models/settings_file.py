@@ -1,6 +1,7 @@
 """The file of `--settings`: TOML that names only what differs from the defaults."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -35,19 +36,30 @@ class Overrides:
             values["ai_labels"] = list(ai_label)
         return cls(values, f"the settings in {path}" if path else cls.where)
 
-    def apply(self, signature: Signature, defaults: Mapping[str, Any]) -> DetectorSpec:
+    def over(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
         merged = dict(defaults)
         for key, value in self.values.items():
             both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
             merged[key] = merged[key] | value if both_tables else value
+        return merged
+
+    @contextmanager
+    def checked(self) -> Iterator[None]:
+        try:
+            yield
+        except ValidationError as error:
+            raise BadInput(f"{self.where} cannot be used\n{problems(error)}") from None
+
+    def apply(self, signature: Signature, defaults: Mapping[str, Any]) -> DetectorSpec:
+        merged = self.over(defaults)
+        if "calibration" in self.values and isinstance(scope := merged.get("scope"), dict):
+            merged["scope"] = scope | {"calibrated": True} | self.values.get("scope", {})
         given = merged.get("ai_labels", [])
         given = given if isinstance(given, list | tuple) else [given]
-        try:
+        with self.checked():
             settings = DetectorSettings.model_validate(merged | {"ai_labels": signature.labels})
             chosen = ai_labels(signature.labels, [str(label) for label in given])
             return DetectorSpec(signature=signature, settings=settings.model_copy(update={"ai_labels": chosen}))
-        except ValidationError as error:
-            raise BadInput(f"{self.where} cannot be used\n{problems(error)}") from None
 
 
 def settings_toml(settings: Value) -> str:

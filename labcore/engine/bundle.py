@@ -25,7 +25,7 @@ TOKENIZER = "tokenizer.json"
 TUNING = "tuning.json"
 SOURCE = "source"  # the transformers model, which production does without
 
-Kind = Literal["detector", "language-model", "embedder", "judge", "guard"]
+Kind = Literal["detector", "language-model", "embedder", "judge", "guard", "rewriter"]
 Spec = TypeVar("Spec", bound=Value)
 
 

@@ -65,6 +65,8 @@ class Bands(Value):
         return self
 
     def of(self, log_odds: float, cautions: Sequence[Caution] = ()) -> Band:
+        if "not calibrated" in cautions:
+            return "mixed"
         probability = sigmoid(log_odds)
         if probability >= self.ai_from and OUT_OF_SCOPE.isdisjoint(cautions):
             return "ai"

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from labcore.engine.values import Value
 
-Caution = Literal["truncated", "too short", "not English"]
+Caution = Literal["truncated", "too short", "not English", "not calibrated"]
 OUT_OF_SCOPE: frozenset[Caution] = frozenset({"too short", "not English"})
 
 _WORD = re.compile(r"[^\W\d_]+")
@@ -23,104 +23,12 @@ _ENGLISH = frozenset(
 ) - {"s", "m", "i"}
 # The commonest words of the languages in Latin script that are most often taken for English.
 _FOREIGN = frozenset(
-    [
-        "de",
-        "la",
-        "el",
-        "los",
-        "las",
-        "que",
-        "y",
-        "en",
-        "un",
-        "una",
-        "del",
-        "por",
-        "para",
-        "con",
-        "se",
-        "su",
-        "es",
-        "le",
-        "les",
-        "des",
-        "et",
-        "du",
-        "une",
-        "est",
-        "dans",
-        "qui",
-        "pour",
-        "pas",
-        "il",
-        "di",
-        "che",
-        "della",
-        "sono",
-        "per",
-        "non",
-        "e",
-        "o",
-        "os",
-        "da",
-        "em",
-        "um",
-        "uma",
-        "com",
-        "der",
-        "die",
-        "das",
-        "und",
-        "ist",
-        "nicht",
-        "ein",
-        "eine",
-        "zu",
-        "mit",
-        "den",
-        "von",
-        "auf",
-        "het",
-        "een",
-        "van",
-        "niet",
-        "zijn",
-        "voor",
-        "dat",
-        "op",
-        "och",
-        "att",
-        "det",
-        "som",
-        "og",
-        "er",
-        "av",
-        "til",
-        "ja",
-        "ei",
-        "w",
-        "z",
-        "na",
-        "nie",
-        "si",
-        "je",
-        "ve",
-        "bir",
-        "bu",
-        "yang",
-        "dan",
-        "dengan",
-        "untuk",
-        "ng",
-        "ang",
-        "sa",
-        "mga",
-        "ya",
-        "wa",
-        "kwa",
-        "az",
-        "egy",
-    ]
+    _WORD.findall(
+        """de la el los las que y en un una del por para con se su es le les des et du une est dans qui pour pas il di
+        che della sono per non e o os da em um uma com der die das und ist nicht ein eine zu mit den von auf het een
+        van niet zijn voor dat op och att det som og er av til ja ei w z na nie si je ve bir bu yang dan dengan
+        untuk ng ang sa mga ya wa kwa az egy"""
+    )
 )
 _LEAST_ENGLISH_SHARE = 0.04
 
@@ -128,14 +36,15 @@ _LEAST_ENGLISH_SHARE = 0.04
 class Scope(Value):
     min_words: int = Field(default=0, ge=0)
     english_only: bool = False
+    calibrated: bool = Field(default=True, description="False while the score is a distance or a statistic.")
 
     @property
     def is_everything(self) -> bool:
-        return not (self.min_words or self.english_only)
+        return self.calibrated and not (self.min_words or self.english_only)
 
     def cautions(self, text: str) -> list[Caution]:
         """`text` is normalised, so that look-alike letters do not carry a text out of scope."""
-        found: list[Caution] = []
+        found: list[Caution] = [] if self.calibrated else ["not calibrated"]
         words = _WORD.findall(text.casefold())
         if len(text.split(maxsplit=self.min_words)) < self.min_words:
             found.append("too short")

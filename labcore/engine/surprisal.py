@@ -6,6 +6,7 @@ model = LanguageModel(bundle)
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -16,7 +17,7 @@ from labcore.engine.detector import Failure
 from labcore.engine.errors import BadInput
 from labcore.engine.network import ExactNetwork, run_windows
 from labcore.engine.values import Value
-from labcore.engine.windows import Splitter, Tokens, WindowPolicy
+from labcore.engine.windows import Splitter, Tokens, Window, WindowPolicy
 
 
 class LanguageSignature(Value):
@@ -37,6 +38,16 @@ class Surprisal(Value):
     tokens: int
 
 
+@dataclass(frozen=True)
+class TokenSurprisals:
+    offsets: Tokens  # where each predicted token starts and ends in the text
+    nats: Sequence[float]
+
+    @property
+    def mean(self) -> Surprisal:
+        return Surprisal(nats=math.fsum(self.nats) / len(self.nats), tokens=len(self.nats))
+
+
 class LanguageModel:
     """Its graph gives, for each place in a window, the surprisal of the token that comes next."""
 
@@ -47,24 +58,33 @@ class LanguageModel:
         self.network = ExactNetwork(bundle.graph)
 
     def surprisal(self, texts: Sequence[str]) -> list[Surprisal | Failure]:
-        """One answer for each text, in order. A text's first token is context, as in transformers' loss."""
+        """One answer for each text, in order."""
+        return [each if isinstance(each, Failure) else each.mean for each in self.tokens(texts)]
+
+    def tokens(self, texts: Sequence[str]) -> list[TokenSurprisals | Failure]:
+        """A text's first token is context, as in transformers' loss."""
         splits = [self._windows(text) for text in texts]
-        rest = iter(run_windows(self.network, [w for split in splits if isinstance(split, list) for w in split]))
+        windows = [window.tokens for split in splits if isinstance(split, list) for window in split]
+        rest = iter(run_windows(self.network, windows))
         return [
-            self._mean(split, list(islice(rest, len(split)))) if isinstance(split, list) else split for split in splits
+            self._joined(split, list(islice(rest, len(split)))) if isinstance(split, list) else split
+            for split in splits
         ]
 
-    def _windows(self, text: str) -> list[Tokens] | Failure:
+    def _windows(self, text: str) -> list[Window] | Failure:
         try:
-            windows = [window.tokens for window in self._splitter.split(text).windows]
+            first, *others = self._splitter.split(text).windows
         except BadInput as error:
             return Failure(error=str(error))
-        # A lone token has nothing before it, so it is predicted from the start token.
-        return windows if len(windows[0]) > 1 else [np.insert(windows[0], 0, self._spec.signature.start_token)]
+        if len(first.tokens) == 1:  # it has nothing before it, so it is predicted from the start token
+            first = replace(first, tokens=np.insert(first.tokens, 0, self._spec.signature.start_token))
+        return [first, *others]
 
-    def _mean(self, windows: Sequence[Tokens], nats: Sequence[Sequence[float]]) -> Surprisal:
-        context = self._spec.settings.windows.overlap + self._splitter.opening
-        each = list(nats[0][: len(windows[0]) - 1])
-        for window, values in zip(windows[1:], nats[1:], strict=True):
-            each += values[context - 1 : len(window) - 1]
-        return Surprisal(nats=math.fsum(each) / len(each), tokens=len(each))
+    def _joined(self, windows: Sequence[Window], nats: Sequence[Sequence[float]]) -> TokenSurprisals:
+        offsets, each = [], list[float]()
+        for place, (window, values) in enumerate(zip(windows, nats, strict=True)):
+            opening = self._splitter.opening or int(len(window.tokens) == 2 and window.weight == 1)
+            known = self._spec.settings.windows.overlap if place else int(not opening)
+            offsets.append(window.offsets[known:])
+            each += values[opening + known - 1 : opening + window.weight - 1]
+        return TokenSurprisals(np.concatenate(offsets), each)

@@ -1,7 +1,10 @@
-"""Where words begin and end."""
+"""Where words begin and end, and how many of them a rewrite changed."""
 
 import re
 import unicodedata
+from difflib import SequenceMatcher
+
+CHANGED_FROM = 0.1  # a paragraph counts as changed when this share of its words are
 
 # Python's \w leaves out accents and vowel signs that are characters of their own.
 _SIGNS = "".join(char for char in map(chr, range(0x300, 0x1100)) if unicodedata.category(char) in ("Mn", "Mc"))
@@ -20,3 +23,11 @@ def word_spans(text: str) -> list[tuple[int, int]]:
 def word_and_mark_spans(text: str) -> list[tuple[int, int]]:
     """Words and runs of punctuation, which between them hold every character that is not white space."""
     return [match.span() for match in _WORDS_AND_MARKS.finditer(text)]
+
+
+def changed_share(source: str, rewrite: str) -> float:
+    """Words replaced, dropped or added, over the source's. Letter case and punctuation do not count."""
+    old, new = (_WORDS.findall(text.casefold().replace("\u2019", "'")) for text in (source, rewrite))
+    edits = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    changed = sum(max(end - start, stop - first) for kind, start, end, first, stop in edits if kind != "equal")
+    return min(1.0, changed / max(1, len(old)))

@@ -1,0 +1,59 @@
+"""`lab rewrite`"""
+
+import math
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from lab.cli import common
+from lab.files.options import ReadOptions
+
+if TYPE_CHECKING:
+    from lab.rewriting import RewriteSummary
+
+
+def rewrite(
+    file: common.FileArgument,
+    out: common.OutPath,
+    rewriter: Annotated[str | None, Option(help="A rewriter's name or digest. [default: starter-rewriter]")] = None,
+    guard: Annotated[list[str] | None, Option(metavar="NAME", help="[default: meaning and readability]")] = None,
+    detector: Annotated[str | None, Option(help="For a rewriter that chooses by the lowest score.")] = None,
+    seed: common.Seed = 0,
+    seconds: Annotated[float | None, Option(min=0, help="The time for one text. [default: no limit]")] = None,
+    no_cache: common.NoCache = False,
+    text_column: common.TextColumn = None,
+    id_column: common.IdColumn = None,
+    file_format: common.FileFormat = None,
+    encoding: common.Encoding = None,
+    sheet: common.Sheet = None,
+    as_json: common.Json = False,
+) -> None:
+    """Rewrite each paragraph behind the guards, or leave it as it is."""
+    with common.session(as_json) as session:
+        from lab.rewriting import BOTH, REWRITER, rewrite_file
+
+        summary = rewrite_file(
+            session.home,
+            file,
+            out,
+            rewriter or REWRITER,
+            guard or BOTH,
+            detector or session.default_detector,
+            seed=seed,
+            seconds=math.inf if seconds is None else seconds,
+            cache=not no_cache,
+            read=ReadOptions(text_column, id_column, file_format, encoding, sheet),
+            track=common.track,
+        )
+        session.show(summary, _render)
+
+
+def _render(summary: "RewriteSummary") -> str:
+    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in summary.paragraphs.items())
+    lines = [
+        f"Wrote {summary.rows:,} rows to {summary.out}, of which {summary.changed:,} changed.",
+        f"  paragraphs: {outcomes}",
+    ]
+    if summary.errors:
+        lines.append(f"  {summary.errors:,} could not be rewritten. The first: {summary.first_error}")
+    return "\n".join(lines)

@@ -1,0 +1,98 @@
+"""A causal language model on ONNX Runtime, continuing many prompts at once with a key-value cache.
+
+The graph is one from onnxruntime-genai's builder. Its attention writes each row's keys and values in place, at that
+row's own length, so rows need no padding and can leave the batch as they finish.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from labcore.engine.hardware import cores
+
+Floats = NDArray[np.float32]
+Cache = list[Floats]
+"""The keys and the values of each layer: rows, heads, places, width."""
+
+
+class Decoder:
+    def __init__(self, graph: Path, head_size: int, opening: Sequence[int] = ()) -> None:
+        """`opening` is how the prompts begin, which is then read only once."""
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = cores()
+        options.enable_mem_pattern = False
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads must leave the cores
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        inputs = self._session.get_inputs()
+        self._head_size = head_size
+        self._past = [each for each in inputs if each.name.startswith("past_key_values.")]
+        self._takes_positions = any(each.name == "position_ids" for each in inputs)
+        self._opening, self._opened = list(opening), self._empty(1, len(opening))
+        if opening:
+            self._run(self._opened, np.array([opening]), np.array([len(opening)]))
+
+    @property
+    def bytes_per_token(self) -> int:
+        return sum(part.nbytes for part in self._empty(1, 1))
+
+    def start(self, prompts: Sequence[Sequence[int]], copies: int, room: int) -> "Batch":
+        """A row for each copy of each prompt, with room for that many more tokens. A prompt is read once."""
+        cache, logits = self._empty(len(prompts) * copies, max(map(len, prompts)) + room), []
+        for place, prompt in enumerate(prompts):
+            first, known = place * copies, self._known(prompt)
+            for part, opened in zip(cache, self._opened, strict=True):
+                part[first, :, :known] = opened[0, :, :known]
+            row = [part[first : first + 1] for part in cache]
+            logits.append(self._run(row, np.array([prompt[known:]]), np.array([len(prompt)]))[0])
+            for part in cache:
+                part[first + 1 : first + copies, :, : len(prompt)] = part[first, :, : len(prompt)]
+        return Batch(self, cache, np.repeat([len(each) for each in prompts], copies), np.repeat(logits, copies, 0))
+
+    def _known(self, prompt: Sequence[int]) -> int:
+        """A text can merge with the opening's last token. One token is left to read in any case."""
+        differing = (place for place, (a, b) in enumerate(zip(self._opening, prompt, strict=False)) if a != b)
+        return min(next(differing, len(self._opening)), len(prompt) - 1)
+
+    def _empty(self, rows: int, places: int) -> Cache:
+        return [np.zeros((rows, each.shape[1], places, self._head_size), np.float32) for each in self._past]
+
+    def _run(self, cache: Cache, tokens: NDArray[np.int64], lengths: NDArray[np.int64]) -> Floats:
+        """Read each row's last tokens, which bring it to its length, and give the logits of the next."""
+        binding = self._session.io_binding()
+        binding.bind_cpu_input("input_ids", tokens)
+        binding.bind_cpu_input("attention_mask", (np.arange(lengths.max()) < lengths[:, None]).astype(np.int64))
+        if self._takes_positions:
+            binding.bind_cpu_input("position_ids", lengths[:, None] + np.arange(-tokens.shape[1], 0))
+        binding.bind_output("logits")
+        for each, part in zip(self._past, cache, strict=True):
+            place = ("cpu", 0, np.float32, part.shape, part.ctypes.data)
+            binding.bind_input(each.name, *place)
+            binding.bind_output(each.name.replace("past_key_values", "present"), *place)
+        self._session.run_with_iobinding(binding)
+        return np.array(binding.get_outputs()[0].numpy()[:, -1])
+
+
+class Batch:
+    """Rows that are being continued. `logits` has a row for each of `rows`."""
+
+    def __init__(self, decoder: Decoder, cache: Cache, lengths: NDArray[np.int64], logits: Floats) -> None:
+        self._decoder, self._cache, self._lengths, self.logits = decoder, cache, lengths, logits
+        self.rows = list(range(len(lengths)))
+
+    def advance(self, tokens: dict[int, int]) -> None:
+        """Give these rows their next token. The others leave, and the last row takes each one's place."""
+        for place in reversed(range(len(self.rows))):
+            if self.rows[place] not in tokens:
+                last = len(self.rows) - 1
+                for part in self._cache:
+                    part[place, :, : self._lengths[last]] = part[last, :, : self._lengths[last]]
+                self.rows[place], self._lengths[place] = self.rows[last], self._lengths[last]
+                self.rows.pop()
+        if count := len(self.rows):
+            self._lengths += 1
+            following = np.array([[tokens[row]] for row in self.rows])
+            self.logits = self._decoder._run([part[:count] for part in self._cache], following, self._lengths[:count])

@@ -1,0 +1,1 @@
+"""Rewriting a text paragraph by paragraph, behind the guards."""
