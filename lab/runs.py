@@ -5,6 +5,7 @@ from lab.grading.compare import ComparisonReport, show_comparison
 from lab.grading.grade import show_grade
 from lab.grading.results import GradeReport
 from lab.parity.report import ParityReport
+from lab.style.results import StyleReport
 from labcore.engine.values import Value
 from labcore.store.home import Home
 from labcore.store.runs import RunHeader, Runs
@@ -17,7 +18,7 @@ class RunListing(Value):
 
 
 class ShownRun(RunHeader):
-    result: GradeReport | ComparisonReport | Distilled | ParityReport
+    result: GradeReport | ComparisonReport | Distilled | ParityReport | StyleReport
 
 
 def list_runs(home: Home) -> RunListing:
@@ -28,5 +29,7 @@ def show_run(home: Home, reference: str) -> ShownRun:
     run = Runs(home).open(reference)
     if run.kind in _AS_STORED:
         return ShownRun(**dict(run.header), result=_AS_STORED[run.kind].model_validate(run.result))
+    if run.kind == "style":
+        return ShownRun(**dict(run.header), result=StyleReport.model_validate(run.result | {"run": run.id}))
     result = show_grade(home, run.id, stored=True) if run.kind == "grade" else show_comparison(home, run.id)
     return ShownRun(**dict(run.header), result=result)

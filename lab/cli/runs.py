@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from lab.cli import common, compare, grade, guards, parity
+from lab.cli import common, compare, grade, guards, parity, style
 
 if TYPE_CHECKING:
     from lab.runs import RunListing, ShownRun
@@ -37,6 +37,7 @@ def _render(run: "ShownRun") -> str:
     from lab.distil.results import Distilled
     from lab.grading.results import GradeReport
     from lab.parity.report import ParityReport
+    from lab.style.results import StyleReport
 
     match run.result:
         case GradeReport():
@@ -45,6 +46,8 @@ def _render(run: "ShownRun") -> str:
             result = guards.render_distilled(run.result)
         case ParityReport():
             result = parity.render(run.result)
+        case StyleReport():
+            result = style.render(run.result)
         case _:
             result = compare.render(run.result)
     facts = {"time": f"{run.time:%Y-%m-%d %H:%M} UTC", "command": run.command, **run.digests, **run.versions}

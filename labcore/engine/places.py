@@ -60,11 +60,35 @@ _NOUN_CLAUSE = (
     rf"(?:{_DETERMINER})\s+(?:(?!(?:{_RELATIVE}|{_SUBORDINATOR}|{_PRONOUN}|you|it|to|and)\b)[\w-]+\s+){{1,4}}?"
     rf"(?:{_FINITE})\b"
 )
+# Closing clauses that give the result of the whole clause before them, with the verb's present and past.
+_RESULTS = {
+    "allowing": ("allows", "allowed"),
+    "causing": ("causes", "caused"),
+    "demonstrating": ("demonstrates", "demonstrated"),
+    "enabling": ("enables", "enabled"),
+    "ensuring": ("ensures", "ensured"),
+    "highlighting": ("highlights", "highlighted"),
+    "indicating": ("indicates", "indicated"),
+    "leading to": ("leads to", "led to"),
+    "making it": ("makes it", "made it"),
+    "making them": ("makes them", "made them"),
+    "prompting": ("prompts", "prompted"),
+    "resulting in": ("results in", "resulted in"),
+    "sparking": ("sparks", "sparked"),
+    "suggesting": ("suggests", "suggested"),
+    "underscoring": ("underscores", "underscored"),
+}
+_PRESENT = re.compile(r"\b(?:is|are|has|have|can|do|does|[a-z]{2,}[^\Wsu]s(?= (?:an?|the|its|their) ))\b")
+_PAST = re.compile(r"\b(?:was|were|had|did|[a-z]{2,}[^\We]ed(?= (?:an?|the|its|their|his|her) ))\b")
+_UNREAL = re.compile(r"\b(?:will|would|could|should|must|may|might)\b")  # a result of these is no fact yet
 _JOINT = re.compile(
     rf"""(?<=[\w%)])(?:
       ,\s+ (?P<conjunction>and|but|yet|so(?!\s+that\b)) (?=\s+(?:{_CLAUSE}|(?P<noun>{_NOUN_CLAUSE})))
     | ;\s+ (?=(?:(?:however|instead|therefore|moreover|rather),\s+)?(?:{_CLAUSE}|{_NOUN_CLAUSE})) (?P<word>[A-Za-z]+)
-    | ,\s+ (?P<which>which) (?=\s+(?:means|meant|suggests)\s[^,]*$)
+    | ,\s+ (?P<which>which)
+      (?=\s+(?:means|meant|suggests|(?:makes|made)\s+it|(?:leads|led|(?:can|could|may)\s+lead)\s+to)\s[^,]*$)
+    | ,\s+ (?P<result>{"|".join(map(re.escape, _RESULTS))})
+      (?=\s(?![^,]*\b(?:and|or|but|while)\s+(?:\w+\s+)?\w+ing\b)[^,]*$)
     )""",
     re.VERBOSE,
 )
@@ -178,9 +202,19 @@ def _joints(text: str, start: int, end: int, kept: bytearray) -> Iterator[Joint]
             or not _ends_sentence(f"{before}.")
         ):
             continue
-        word = "this" if found["which"] else found["conjunction"] or found["word"]
-        begun = found.end()
-        yield Joint(*found.span(), f". {word[0].upper()}{word[1:]}")
+        if words := _lead(found, clause):
+            begun = found.end()
+            yield Joint(*found.span(), f". {words[0].upper()}{words[1:]}")
+
+
+def _lead(joint: re.Match[str], clause: str) -> str | None:
+    """The words that the second sentence starts with. None if their tense is in doubt."""
+    if not joint["result"]:
+        return "this" if joint["which"] else joint["conjunction"] or joint["word"]
+    is_past, is_present = (tense.search(clause) is not None for tense in (_PAST, _PRESENT))
+    if is_past == is_present or _UNREAL.search(clause) or re.search(r",\s+\w+ing\b", clause):
+        return None
+    return f"this {_RESULTS[joint['result']][is_past]}"
 
 
 def _is_list(joint: re.Match[str], before: str, after: str) -> bool:
