@@ -15,8 +15,7 @@ from lab.models import making
 from lab.models.catalogue import add_model
 from labcore.engine.errors import BadInput, Unavailable
 from tests import tiny
-from tests.conftest import read_jsonl, write_jsonl
-from tests.guards.conftest import NLI
+from tests.conftest import NLI, read_jsonl, write_jsonl
 
 SOURCE = "The list is sorted in place. Each name is bound to an object. The result is returned."
 
