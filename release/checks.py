@@ -11,8 +11,10 @@ from pydantic import Field, JsonValue, ValidationError
 
 from labcore.engine.errors import BadInput, Refused, problems
 from labcore.engine.values import Value
-from serving.manifest import Manifest
+from serving import selftest
+from serving.manifest import Manifest, Pipeline
 from serving.options import PROBE_HEADER
+from serving.schema import Rewritten
 
 _TRIES_WHEN_FULL = 30
 
@@ -91,9 +93,24 @@ def replay_goldens(client: httpx.Client, manifest: Manifest) -> Replay:
             raise Refused(
                 f"the answer for {name} is not a list of scores: {response.status_code} {response.text[:200]}"
             ) from None
+        if pipeline.rewriter:
+            _try_a_rewrite(client, name, pipeline)
     if faults or not differences:
         raise Refused("\n  ".join([f"{len(faults)} of {len(differences)} golden texts scored wrongly", *faults[:5]]))
     return Replay(texts=len(differences), same_bits=not any(differences), max_difference=max(differences))
+
+
+def _try_a_rewrite(client: httpx.Client, name: str, pipeline: Pipeline) -> None:
+    """A sampled text can differ between CPUs, so this asks only that the right models work."""
+    response = _send(client, "POST", "/v1/rewrite", {"text": selftest.SOURCE, "pipeline": name})
+    try:
+        answer = Rewritten.model_validate_json(response.content)
+    except ValueError:
+        raise Refused(f"the answer for {name} is not a rewrite: {response.status_code} {response.text[:200]}") from None
+    if (answer.digest, set(answer.guards)) != (pipeline.rewriter, set(pipeline.guards)):
+        raise Refused(f"{name} rewrote with other models than the manifest's")
+    if failed := next((each for each in answer.paragraphs if each.outcome == "failed"), None):
+        raise Refused(f"{name} cannot rewrite: {failed.reason}")
 
 
 def replay_requests(client: httpx.Client, requests: Sequence[Recorded]) -> None:

@@ -32,6 +32,7 @@ def promote(
     detector: Annotated[
         str | None, Option(help="The default pipeline's. With none in lab.toml, it has no guards.")
     ] = None,
+    rewriter: Annotated[str | None, Option(help="Its rewriter, likewise.")] = None,
     guard: Annotated[list[str] | None, Option(metavar="NAME", help="Its guards, likewise.")] = None,
     waive: Annotated[list[str] | None, Option(metavar="GATE=REASON", help="Let a gate fail, on record.")] = None,
     dry_run: DryRun = False,
@@ -50,6 +51,7 @@ def promote(
             session.project,
             _MANIFEST,
             detector=detector,
+            rewriter=rewriter,
             guards=guard or (),
             waivers=waivers,
             dry_run=dry_run,
@@ -156,7 +158,7 @@ def main() -> None:
 def render_manifest(manifest: "Manifest") -> str:
     lines = [f"Release {manifest.digest}"]
     for name, pipeline in manifest.pipelines.items():
-        models = (f"{manifest.models[each].name} {each[:12]}" for each in (pipeline.detector, *pipeline.guards))
+        models = (f"{manifest.models[each].name} {each[:12]}" for each in pipeline.models)
         lines.append(f"  pipeline {name}{' (the default)' * (name == manifest.default)}: {', '.join(models)}")
     if isinstance(manifest.backed_by, str):
         lines.append(f"  backed by {manifest.backed_by}")

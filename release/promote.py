@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from guards.settings import GuardSpec
 from labcore.engine.bundle import Bundle, Kind, Origin
 from labcore.engine.errors import BadInput, Refused, Unavailable
 from labcore.engine.values import Value
@@ -38,17 +39,15 @@ def promote(
     out: Path,
     *,
     detector: str | None = None,
+    rewriter: str | None = None,
     guards: Sequence[str] = (),
     waivers: Mapping[str, str] | None = None,
     dry_run: bool = False,
 ) -> Manifest:
-    """`detector` and `guards` take the place of the default pipeline's."""
-    default, wanted = _pipelines(project, detector, guards)
+    """`detector`, `rewriter` and `guards` take the place of the default pipeline's."""
+    default, wanted = _pipelines(project, detector, rewriter, guards)
     found = _find(home, wanted)
-    pipelines = {
-        name: Pipeline(detector=found[each.detector].digest, guards=tuple(found[guard].digest for guard in each.guards))
-        for name, each in wanted.items()
-    }
+    pipelines = {name: _by_digest(name, each, found) for name, each in wanted.items()}
     bundles, names = {each.digest: each for each in found.values()}, {each.digest: name for name, each in found.items()}
     compares = project.gates.parity or project.gates.margin is not None
     live, promoted = (_live(home, project), _promoted(out)) if compares else (None, None)
@@ -79,7 +78,7 @@ def verify(home: Home, manifest: Manifest) -> Verified:
 
 
 def _pipelines(
-    project: Project, detector: str | None, guards: Sequence[str]
+    project: Project, detector: str | None, rewriter: str | None, guards: Sequence[str]
 ) -> tuple[str, dict[str, settings.Pipeline]]:
     starters = not detector and project.detector == _STARTERS.detector
     pipelines = dict(project.pipelines) or {
@@ -87,13 +86,16 @@ def _pipelines(
     }
     default = project.default_pipeline or DEFAULT
     usual = pipelines[default]
-    pipelines[default] = settings.Pipeline(detector=detector or usual.detector, guards=tuple(guards) or usual.guards)
+    rewriter = rewriter or usual.rewriter
+    guards = tuple(guards) or usual.guards or (_STARTERS.guards if rewriter else ())
+    pipelines[default] = settings.Pipeline(detector=detector or usual.detector, rewriter=rewriter, guards=guards)
     return default, dict(sorted(pipelines.items()))
 
 
 def _find(home: Home, pipelines: Mapping[str, settings.Pipeline]) -> dict[str, Bundle]:
     roles: list[tuple[str, Kind]] = [(each.detector, "detector") for each in pipelines.values()]
     roles += [(guard, "guard") for each in pipelines.values() for guard in each.guards]
+    roles += [(each.rewriter, "rewriter") for each in pipelines.values() if each.rewriter]
     found = {name: bundle.require(kind) for name, kind in roles if (bundle := home.models.find(name))}
     if missing := " ".join(dict.fromkeys(name for name, _ in roles if name not in found)):
         raise Unavailable(
@@ -101,6 +103,17 @@ def _find(home: Home, pipelines: Mapping[str, settings.Pipeline]) -> dict[str, B
             f"If it is built in, run `lab models install {missing}`. Otherwise add it with `lab models add`."
         )
     return found
+
+
+def _by_digest(name: str, pipeline: settings.Pipeline, found: Mapping[str, Bundle]) -> Pipeline:
+    guards = [found[guard] for guard in pipeline.guards]
+    if pipeline.rewriter and "meaning" not in {each.spec_of("guard", GuardSpec).signature.task for each in guards}:
+        raise BadInput(f"the pipeline {name} has a rewriter, and no guard of meaning")
+    return Pipeline(
+        detector=found[pipeline.detector].digest,
+        guards=tuple(guard.digest for guard in guards),
+        rewriter=found[pipeline.rewriter].digest if pipeline.rewriter else None,
+    )
 
 
 def _live(home: Home, project: Project) -> Manifest | None:
@@ -119,9 +132,10 @@ def _promoted(file: Path) -> Manifest | None:
 
 def _model(name: str, bundle: Bundle, own_goldens: Sequence[str], tolerance: float) -> Model:
     stored = bundle.manifest
+    golden: dict[str, object] = {}
     if stored.kind == "guard":
-        golden: dict[str, object] = {"golden_pairs": goldens.checked(bundle)}
-    else:
+        golden = {"golden_pairs": goldens.checked(bundle)}
+    elif stored.kind == "detector":
         golden = {"goldens": goldens.scored(bundle, own_goldens, tolerance)}
     return Model.model_validate(
         {

@@ -1,6 +1,7 @@
 """Turns a request away before its body is read: a wrong key, or no room."""
 
 import hmac
+from collections import Counter
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
@@ -9,12 +10,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from serving import tei
 from serving.metrics import Metrics
 
+REWRITE_PATH = "/v1/rewrite"
+
 
 class Admission:
     def __init__(self, app: ASGIApp, api_key: str | None, queue: int, metrics: Metrics) -> None:
         self._app, self._api_key, self._queue, self._metrics = app, api_key, queue, metrics
-        self._in_flight = 0
-        metrics.in_flight.set_function(lambda: self._in_flight)
+        self._in_flight = Counter[bool]()  # rewrites have a queue of their own, so that they cannot fill that of scans
+        metrics.in_flight.set_function(self._in_flight.total)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith(("/v1/", tei.PATH)):
@@ -27,12 +30,12 @@ class Admission:
 
         if refusal := self._refusal(scope["path"], Headers(scope=scope)):
             return await refusal(scope, receive, counted)
-        self._in_flight += 1
+        self._in_flight[is_rewrite := scope["path"] == REWRITE_PATH] += 1
         try:
-            with self._metrics.seconds.time():
+            with (self._metrics.rewrite_seconds if is_rewrite else self._metrics.seconds).time():
                 return await self._app(scope, receive, counted)
         finally:
-            self._in_flight -= 1
+            self._in_flight[is_rewrite] -= 1
 
     def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
         scheme, _, key = headers.get("authorization", "").partition(" ")
@@ -40,7 +43,7 @@ class Admission:
         if self._api_key and not hmac.compare_digest(offered, self._api_key.encode()):
             error = "send the API key as `Authorization: Bearer KEY`"
             return JSONResponse(tei.refusal(path, 401, error), 401, {"WWW-Authenticate": "Bearer"})
-        if self._in_flight >= self._queue:
+        if self._in_flight[path == REWRITE_PATH] >= self._queue:
             error = f"the queue is full ({self._queue} requests): try again shortly"
             return JSONResponse(tei.refusal(path, 429, error), 429, {"Retry-After": "1"})
         return None

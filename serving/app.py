@@ -20,12 +20,23 @@ from labcore.engine.errors import BadInput, LabError, TooLarge
 from labcore.engine.network import ExactNetwork
 from labcore.engine.windows import MAX_TEXT_BYTES, check_text
 from serving import tei
-from serving.admission import Admission
+from serving.admission import REWRITE_PATH, Admission
 from serving.metrics import Metrics
 from serving.options import PROBE_HEADER, Options
 from serving.pipelines import Pipelines, UnknownPipeline
+from serving.rewriting.desk import Desk
 from serving.scanner import Scanner
-from serving.schema import MAX_REQUEST_BYTES, FailedScan, Health, Scan, ScanRequest, Scans, Served
+from serving.schema import (
+    MAX_REQUEST_BYTES,
+    FailedScan,
+    Health,
+    RewriteRequest,
+    Rewritten,
+    Scan,
+    ScanRequest,
+    Scans,
+    Served,
+)
 from serving.score_log import ScoreLog
 
 T = TypeVar("T")
@@ -46,10 +57,12 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 def create_app(pipelines: Pipelines, options: Options) -> FastAPI:
     metrics = Metrics({name: Provenance.of(bundle) for name, bundle in pipelines.detectors.items()})
     scanners = _scanners(pipelines, options, metrics)
+    desk = Desk(pipelines, {name: scanner.detector for name, scanner in scanners.items()})
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
+        desk.close()
         for scanner in set(scanners.values()):
             scanner.close()
 
@@ -68,7 +81,7 @@ def create_app(pipelines: Pipelines, options: Options) -> FastAPI:
     @app.post("/v1/scan", responses=_REFUSALS)
     async def scan(body: ScanRequest, request: Request) -> Scan | Scans:
         """Score one text, or several. Among several, a text that cannot be scored keeps its place with an error."""
-        name, pipeline = uuid.uuid4().hex[:16] if body.id is None else body.id, pipelines.resolve(body.pipeline)
+        name, pipeline = _named(body.id), pipelines.resolve(body.pipeline)
         if body.texts is not None:
             ids = [f"{name}/{index}" for index in range(len(body.texts))]
             return Scans(results=await scan_each(request, body.texts, ids, pipeline))
@@ -79,7 +92,7 @@ def create_app(pipelines: Pipelines, options: Options) -> FastAPI:
     async def predict(body: tei.PredictRequest, request: Request) -> list[tei.Prediction] | list[list[tei.Prediction]]:
         """The same scores, as Text Embeddings Inference gives a classifier's."""
         pipeline, texts = pipelines.resolve(body.pipeline), body.texts()
-        scans = await scan_all(request, texts, [uuid.uuid4().hex[:16] for _ in texts], pipeline)
+        scans = await scan_all(request, texts, [_named(None) for _ in texts], pipeline)
         answers = [tei.predictions(scanners[pipeline].detector.spec, each, body.raw_scores) for each in scans]
         return answers if body.is_batch else answers[0]
 
@@ -98,7 +111,16 @@ def create_app(pipelines: Pipelines, options: Options) -> FastAPI:
             raise BadInput(failed.error)
         return [each for each in results if isinstance(each, Scan)]
 
-    @app.get("/v1/detector")
+    @app.post(REWRITE_PATH, responses=_REFUSALS)
+    async def rewrite(body: RewriteRequest, request: Request) -> Rewritten:
+        """Rewrite each paragraph for which a candidate passes the guards, and say what became of every one."""
+        pipeline = pipelines.resolve_rewriter(body.pipeline)
+        done = await _while_connected(request, desk.rewrite(pipeline, body.text, body.seed, body.seconds))
+        for paragraph in () if PROBE_HEADER in request.headers else done.paragraphs:
+            metrics.paragraphs.labels(paragraph.outcome, pipeline).inc()
+        return Rewritten(id=_named(body.id), pipeline=pipeline, **dict(done))
+
+    @app.get("/v1/detector", responses=_REFUSALS)
     async def served(pipeline: str | None = None) -> Served:
         """A pipeline's detector: its labels and settings."""
         scanner = scanners[pipelines.resolve(pipeline)]
@@ -135,6 +157,10 @@ def _scanners(pipelines: Pipelines, options: Options, metrics: Metrics) -> dict[
 
     loaded = {digest: load(each) for digest, each in {b.digest: b for b in pipelines.detectors.values()}.items()}
     return {name: loaded[bundle.digest] for name, bundle in pipelines.detectors.items()}
+
+
+def _named(given: str | int | None) -> str | int:
+    return uuid.uuid4().hex[:16] if given is None else given
 
 
 async def _while_connected(request: Request, work: Coroutine[None, None, T]) -> T:

@@ -42,6 +42,23 @@ class Scan(BaseModel, frozen=True):
     missing_pipeline: str | None = None  # that the flag named, and the release lacks
 
 
+class Paragraph(BaseModel, frozen=True):
+    start: int
+    end: int
+    outcome: str
+    reason: str
+    text: str
+
+
+class Rewrite(BaseModel, frozen=True):
+    text: str
+    changed: bool
+    paragraphs: tuple[Paragraph, ...]
+    digest: str
+    pipeline: str
+    missing_pipeline: str | None = None
+
+
 class ServiceError(Exception):
     def __init__(self, status: int | None, message: str) -> None:
         super().__init__(message)
@@ -73,16 +90,15 @@ class Client:
 
     def scan(self, text: str, context: EvaluationContext | None = None, *, id: str | int | None = None) -> Scan:
         """If a rollback has removed the flagged pipeline, the default one answers, and the scan says so."""
-        flagged, missing = self.pipeline(context), None
-        response = self._post({"text": text, "id": id, "pipeline": flagged})
-        if flagged and response.status_code == httpx.codes.NOT_FOUND:
-            if flagged not in self._reported:
-                log.warning("The flag names the pipeline %r, which the service lacks. Its default answers.", flagged)
-            self._reported.add(missing := flagged)
-            response = self._post({"text": text, "id": id})
-        if response.status_code != httpx.codes.OK:
-            raise ServiceError(response.status_code, response.text)
-        return Scan.model_validate(response.json() | {"missing_pipeline": missing})
+        return Scan.model_validate(self._ask("/v1/scan", {"text": text, "id": id}, context))
+
+    def rewrite(
+        self, text: str, context: EvaluationContext | None = None, *, seed: int = 0, seconds: float = 60
+    ) -> Rewrite:
+        """Likewise."""
+        return Rewrite.model_validate(
+            self._ask("/v1/rewrite", {"text": text, "seed": seed, "seconds": seconds}, context)
+        )
 
     def close(self) -> None:
         self._http.close()
@@ -93,8 +109,20 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _post(self, body: dict[str, object]) -> httpx.Response:
+    def _ask(self, path: str, body: dict[str, object], context: EvaluationContext | None) -> object:
+        flagged, missing = self.pipeline(context), None
+        response = self._post(path, body | {"pipeline": flagged})
+        if flagged and response.status_code == httpx.codes.NOT_FOUND:
+            if flagged not in self._reported:
+                log.warning("The flag names the pipeline %r, which the service lacks. Its default answers.", flagged)
+            self._reported.add(missing := flagged)
+            response = self._post(path, body)
+        if response.status_code != httpx.codes.OK:
+            raise ServiceError(response.status_code, response.text)
+        return response.json() | {"missing_pipeline": missing}
+
+    def _post(self, path: str, body: dict[str, object]) -> httpx.Response:
         try:
-            return self._http.post("/v1/scan", json=body)
+            return self._http.post(path, json=body)
         except httpx.HTTPError as error:
             raise ServiceError(None, f"the service did not answer: {error}") from error

@@ -65,6 +65,11 @@ class Pipeline(Value):
 
     detector: str = Field(pattern=_DIGEST)
     guards: tuple[str, ...] = ()
+    rewriter: str | None = Field(default=None, pattern=_DIGEST)
+
+    @property
+    def models(self) -> list[str]:
+        return [self.detector, *filter(None, [self.rewriter]), *self.guards]
 
 
 class Backing(Value):

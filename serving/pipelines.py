@@ -1,7 +1,7 @@
 """What a service serves: named pipelines, of which one is the default."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -13,9 +13,15 @@ DEFAULT = "default"
 
 
 class UnknownPipeline(BadInput):
-    def __init__(self, name: str, known: list[str]) -> None:
-        super().__init__(f"there is no pipeline {name[:100]!a}. There are: {', '.join(known)}")
+    def __init__(self, name: str, known: list[str], what: str = "") -> None:
+        super().__init__(f"there is no pipeline {name[:100]!a}{what}. There are: {', '.join(known) or 'none'}")
         self.known = known
+
+
+@dataclass(frozen=True)
+class Guarded:
+    rewriter: Bundle
+    guards: tuple[Bundle, ...]
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class Pipelines:
     detectors: Mapping[str, Bundle]
     default: str = DEFAULT
     release: str | None = None  # its digest, if the files were verified against a manifest
+    rewriters: Mapping[str, Guarded] = field(default_factory=dict)  # of the pipelines that have one
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -35,9 +42,19 @@ class Pipelines:
             {name: bundles[each.detector] for name, each in manifest.pipelines.items()},
             manifest.default,
             manifest.digest,
+            {
+                name: Guarded(bundles[each.rewriter], tuple(bundles[guard] for guard in each.guards))
+                for name, each in manifest.pipelines.items()
+                if each.rewriter
+            },
         )
 
     def resolve(self, name: str | None) -> str:
         if name and name not in self.detectors:
             raise UnknownPipeline(name, sorted(self.detectors))
         return name or self.default
+
+    def resolve_rewriter(self, name: str | None) -> str:
+        if (found := name or self.default) not in self.rewriters:
+            raise UnknownPipeline(found, sorted(self.rewriters), " with a rewriter")
+        return found

@@ -1,14 +1,17 @@
 """Tests of a release's real models, run where it will be served: `python -m serving.selftest RELEASE_FOLDER`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-from guards.guard import FAILED, Guard
+from guards.guard import FAILED
 from guards.loading import load_guard
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector, Score
 from labcore.engine.errors import LabError
+from labcore.engine.rewriter import Remote, RewriterSpec
+from labcore.engine.writers import load_writer
 from serving.manifest import MANIFEST, Manifest, Model
 
 SOURCE = "The old bridge was repaired last spring, and traffic has been lighter since."
@@ -21,7 +24,12 @@ def failures(folder: Path) -> Iterator[str]:
     manifest = Manifest.read(folder / MANIFEST)
     for digest, bundle in manifest.verified_bundles(folder).items():
         model = manifest.models[digest]
-        found = _guard(load_guard(bundle), model) if model.kind == "guard" else _detector(bundle)
+        tests: dict[str, Callable[[Bundle], Iterator[str]]] = {
+            "guard": partial(_guard, model=model),
+            "rewriter": _rewriter,
+            "detector": _detector,
+        }
+        found = tests[model.kind](bundle)
         yield from (f"{model.name}: {failure}" for failure in found)
     if "torch" in sys.modules:
         yield "production's code imports torch"
@@ -36,7 +44,16 @@ def _detector(bundle: Bundle) -> Iterator[str]:
         yield "its scores depend on the batch on this machine"
 
 
-def _guard(guard: Guard, model: Model) -> Iterator[str]:
+def _rewriter(bundle: Bundle) -> Iterator[str]:
+    """A server is not in the release, and so is asked only once the service runs."""
+    if not isinstance(bundle.spec_of("rewriter", RewriterSpec).signature, Remote):
+        writer = load_writer(bundle)
+        if writer.draft([SOURCE], 1, seed=0) != writer.draft([SOURCE], 1, seed=0):
+            yield "one seed gives it different drafts on this machine"
+
+
+def _guard(bundle: Bundle, model: Model) -> Iterator[str]:
+    guard = load_guard(bundle)
     same, invented = guard.check(SOURCE, [SOURCE, INVENTED_SUBJECT])
     yield from (reason.message for reason in invented.reasons if reason.kind in FAILED)
     if not same.passed:

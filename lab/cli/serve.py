@@ -13,6 +13,10 @@ from serving.options import API_KEY_VARIABLE, HELP, Options
 
 def serve(
     detector: common.DetectorName = None,
+    rewriter: Annotated[str | None, Option(help="[default: starter-rewriter, beside starter]")] = None,
+    guard: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Its guards. [default: meaning, readability]")
+    ] = None,
     host: Annotated[str, Option(help=HELP["host"])] = Options.host,
     port: Annotated[int, Option(help=HELP["port"])] = Options.port,
     score_log: Annotated[Path | None, Option(help=HELP["score_log"])] = None,
@@ -20,20 +24,16 @@ def serve(
     threads_per_batch: Annotated[int, Option(help=HELP["threads_per_batch"])] = Options.threads_per_batch,
     as_json: common.Json = False,
 ) -> None:
-    """Serve a detector, or the pipelines of lab.toml, over HTTP.
+    """Serve a detector and a rewriter, or the pipelines of lab.toml, over HTTP.
 
     Set PARITYLAB_API_KEY to require a key.
     """
     with common.session(as_json) as session:
-        from lab.models.catalogue import find_model
+        from lab.pipelines import served_pipelines
         from serving import server
-        from serving.pipelines import DEFAULT, Pipelines
 
-        named = {} if detector else {name: each.detector for name, each in session.project.pipelines.items()}
-        default = (session.project.default_pipeline if named else None) or DEFAULT
-        named = named or {DEFAULT: detector or session.default_detector}
-        pipelines = Pipelines({name: find_model(session.home, each) for name, each in named.items()}, default)
-        bundle = pipelines.detectors[default]
+        pipelines = served_pipelines(session.home, session.project, detector, rewriter, guard or ())
+        bundle = pipelines.detectors[pipelines.default]
 
         def announce(url: str) -> None:
             as_text = f"Serving {bundle.digest[:12]} at {url}"

@@ -15,7 +15,8 @@ from lab.judges.judge import Judge
 from lab.models import making, pretrained
 from lab.models.head import HEAD, Head
 from lab.training.features import extract
-from lab.training.finetune import Lesson, Schedule, fine_tune
+from lab.training.finetune import Lesson, fine_tune
+from lab.training.trainer import Schedule
 from labcore.engine.bundle import Bundle
 from labcore.engine.scale import sigmoid
 from labcore.engine.windows import Splitter, WindowPolicy

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from lab import starter
-from labcore.engine.bundle import Origin
+from labcore.engine.bundle import Origin, hash_folder
 from labcore.engine.errors import BadInput, Unavailable
+from labcore.engine.values import hash_json
 
 # A pattern's * matches folders too. The numbered ones are a sentence-transformers model's parts.
 _DESCRIPTION = [
@@ -37,6 +38,11 @@ def locate(source: str, revision: str | None) -> tuple[Path, Origin]:
 def locate_backbone(source: str, revision: str | None) -> tuple[Path, Origin]:
     """The default backbone is pinned."""
     return locate(source, revision or (starter.REVISION if source == starter.BACKBONE else None))
+
+
+def identity(folder: Path, origin: Origin) -> str:
+    """Names the weights."""
+    return origin.revision or hash_json(hash_folder(folder))
 
 
 def _download(repository: str, revision: str | None, patterns: list[str]) -> Path:

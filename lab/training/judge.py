@@ -22,12 +22,12 @@ from lab.files.truth import is_truth, truth_in
 from lab.judges.judge import Judge
 from lab.models import making, pretrained
 from lab.models.catalogue import check_free
-from lab.models.hub import locate_backbone
+from lab.models.hub import identity, locate_backbone
 from lab.models.listing import Model
-from lab.training.finetune import Lesson, Schedule, fine_tune
+from lab.training.finetune import Lesson, fine_tune
 from lab.training.options import JudgeOptions
+from lab.training.trainer import Schedule
 from labcore.engine.errors import BadInput
-from labcore.engine.values import hash_file
 from labcore.stats.rates import Estimate, Rate
 from labcore.stats.resampling import FEWEST_GROUPS, estimate
 from labcore.store.home import Home
@@ -80,17 +80,8 @@ def train_judge(
         raise BadInput(f'the text that starts "{long[:40]}" is over {limit} tokens. A judge learns from sentences.')
 
     lessons = [Lesson((each.text,), float(each.acceptable)) for each in train]
-    start = origin.revision or " ".join(hash_file(file) for file in sorted(folder.iterdir()) if file.is_file())
-    fine_tune(
-        home,
-        model,
-        start,
-        tokenizer,
-        1,
-        lessons,
-        Schedule(options.epochs, options.learning_rate, seed=options.seed),
-        track,
-    )
+    schedule = Schedule(options.epochs, options.learning_rate, seed=options.seed)
+    fine_tune(home, model, identity(folder, origin), tokenizer, 1, lessons, schedule, track)
     bundle = making.store_tuned(home, "judge", model, tokenizer, origin)
     home.models.names.point(name, bundle.digest, replace)
 

@@ -14,8 +14,15 @@ Name = Annotated[str, Field(pattern=f"^{NAME}$")]
 
 class Pipeline(Value):
     detector: str
+    rewriter: str | None = None
     guards: tuple[str, ...] = ()
     default: bool = False
+
+    @model_validator(mode="after")
+    def _a_rewriter_is_guarded(self) -> Self:
+        if self.rewriter and not self.guards:
+            raise ValueError('a rewriter needs guards, such as guards = ["meaning", "readability"]')
+        return self
 
 
 class Target(Value):
