@@ -97,7 +97,7 @@ class _Loss:
 
     def _areas(self, values: Floats) -> Floats:
         """Under each feature's distribution function, bin by bin."""
-        return np.diff(np.maximum(self._edges - values[:, :, None], 0).mean(0))
+        return np.asarray(np.diff(np.maximum(self._edges - values[:, :, None], 0).mean(0)))
 
     def _terms(self, areas: Floats) -> Floats:
         """Differences in area add up to the gap in means with their signs, and to the distance without them."""

@@ -13,6 +13,8 @@ from labcore.engine.restyle import Step
 from labcore.stats.rates import Estimate
 from labcore.stats.resampling import Floats
 
+# A handful of texts with a rare marker can keep an interval off 0, and fit nothing that holds on others.
+_NEGLIGIBLE = 0.1
 STEP_OF: dict[str, Step] = {
     "filler_rate": "fillers",
     "words_per_sentence": "splits",
@@ -33,6 +35,7 @@ class Gaps:
         d = resamples.of(partial(cohens_d, human, ai))
         if not np.nansum(np.abs(d[0])) > 1e-9:
             raise BadInput("Cohen's d is 0 or has no meaning for all six features. Check the texts and their labels.")
+        d[1:] = np.nan_to_num(d[1:])  # a resample that misses the few texts with a marker finds no gap
         deviation = pooled_deviation(human, ai, resamples.whole)[0]
         return cls(
             {name: None if np.isnan(d[0, n]) else resamples.estimate(d[:, n]) for n, name in enumerate(FEATURES)},
@@ -46,7 +49,7 @@ class Gaps:
 
     def kind(self, feature: str) -> Gap:
         d = self.d[feature]
-        if d is None or d.low <= 0 <= d.high:
+        if d is None or d.low <= 0 <= d.high or abs(d.value) < _NEGLIGIBLE:
             return "none"
         # Splitting lowers its feature, and the other steps raise theirs.
         return "mendable" if (d.value < 0) == (STEP_OF[feature] == "splits") else "wrong_way"

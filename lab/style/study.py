@@ -5,6 +5,7 @@ report = study_style(home, ["essays.csv"], name="rules")
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Self
 
@@ -61,8 +62,8 @@ def study_style(
 
     digests = {}
     if name is not None:
-        digests[name] = _store(home, name, rates, fitting.examples, replace)
-        findings = findings.model_copy(update={"name": name, "digest": digests[name]})
+        digests["rewriter"] = _store(home, name, rates, fitting.examples, replace)
+        findings = findings.model_copy(update={"name": name, "digest": digests["rewriter"]})
     title = f"style of {len(examples):,} texts" + (f", as {name}" if name else "")
     run = Runs(home).record("style", title, command, digests, findings, [*fitting.rows(), *held_out.rows(full)])
     return StyleReport(**dict(findings), run=run.id)
@@ -79,7 +80,7 @@ class _Texts:
 
     @classmethod
     def of(cls, part: Part, every: Sequence[Example], truth: Labels, chosen: Mask) -> Self:
-        examples, is_ai = [every[row] for row in np.flatnonzero(chosen)], truth.is_ai[chosen]
+        examples, is_ai = list(compress(every, chosen)), truth.is_ai[chosen]
         styles, group = np.array([Style.of(each.text).vector for each in examples]), numbered(truth.clusters[chosen])
         for label, side in zip(LABELS, (~is_ai, is_ai), strict=True):
             if (count := len(set(group[side]))) < _FEWEST_GROUPS:
