@@ -23,7 +23,7 @@ def by_deletion(
     detector: Detector, texts: Sequence[str], rough: tuple[str, Network] | None = None
 ) -> list[Explanation | Failure]:
     """With `rough`, a named fast route scores the edited texts. The text's own score is always exact."""
-    baseline = _empty_score(detector)
+    baseline = empty_score(detector)
     return [_explain(detector, text, baseline, rough) for text in texts]
 
 
@@ -79,7 +79,7 @@ def _rescored(detector: Detector, text: str, split: Split, spans: Sequence[Span]
         known = {key: known[key] for key in own}
 
 
-def _empty_score(detector: Detector) -> float:
+def empty_score(detector: Detector) -> float:
     """A model that cannot read an empty window has no opinion of it."""
     window = detector.splitter.empty()
     logits = detector.network.run([window.tokens])[0] if len(window.tokens) else [math.nan]

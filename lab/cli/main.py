@@ -2,6 +2,7 @@
 
 from lab.cli import (
     compare,
+    evidence,
     grade,
     guards,
     languagetool,
@@ -14,6 +15,7 @@ from lab.cli import (
     sets,
     style,
     tune,
+    ui,
     upkeep,
     xray,
 )
@@ -31,6 +33,9 @@ app.command(cls=Command)(compare.compare)
 app.command(cls=Command)(tune.calibrate)
 app.command(cls=Command)(xray.xray)
 app.command()(xray.explain)
+app.command()(evidence.evidence)
+app.command()(ui.ui)
+app.command()(ui.replay)
 app.command(cls=Command)(guards.distil)
 app.command()(guards.audit)
 app.command(cls=Command)(style.style)

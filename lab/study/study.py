@@ -18,6 +18,7 @@ from lab.study.folder import Folder
 from lab.study.instruments import Instruments
 from lab.study.options import STEPS, Step, StudyOptions
 from lab.study.results import Cohort, Study
+from lab.study.shelf import shelve
 from lab.study.steps import Steps
 from labcore.engine.detector import Failure
 from labcore.engine.errors import BadInput
@@ -76,6 +77,7 @@ def run_study(
         study = _judged(Findings(**found), registered, registered.changes(intent), steps, detector, inputs)
         write_report(study, steps.evidence)
         write_text(folder.summary, study.model_dump_json(indent=1) + "\n")
+        shelve(home, folder.path)
     return study
 
 
