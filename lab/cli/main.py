@@ -14,6 +14,7 @@ from lab.cli import (
     serve,
     sets,
     style,
+    train_rewriter,
     tune,
     ui,
     upkeep,
@@ -44,6 +45,7 @@ app.command()(upkeep.doctor)
 app.add_typer(models.app, name="models")
 app.add_typer(guards.app, name="guard")
 app.add_typer(sets.app, name="sets")
+tune.train.command(cls=Command)(train_rewriter.rewriter)
 app.add_typer(tune.train, name="train")
 app.add_typer(languagetool.app, name="languagetool")
 
