@@ -4,6 +4,9 @@ from lab.distil.results import Distilled
 from lab.grading.compare import ComparisonReport, show_comparison
 from lab.grading.grade import show_grade
 from lab.grading.results import GradeReport
+from lab.grading.rewrites.compare import COMPARISON, RewriterComparisonReport, show_rewriter_comparison
+from lab.grading.rewrites.grade import show_rewriter_grade
+from lab.grading.rewrites.results import GRADE, RewriterReport
 from lab.parity.report import ParityReport
 from lab.style.results import StyleReport
 from labcore.engine.values import Value
@@ -18,7 +21,15 @@ class RunListing(Value):
 
 
 class ShownRun(RunHeader):
-    result: GradeReport | ComparisonReport | Distilled | ParityReport | StyleReport
+    result: (
+        GradeReport
+        | ComparisonReport
+        | RewriterReport
+        | RewriterComparisonReport
+        | Distilled
+        | ParityReport
+        | StyleReport
+    )
 
 
 def list_runs(home: Home) -> RunListing:
@@ -31,5 +42,9 @@ def show_run(home: Home, reference: str) -> ShownRun:
         return ShownRun(**dict(run.header), result=_AS_STORED[run.kind].model_validate(run.result))
     if run.kind == "style":
         return ShownRun(**dict(run.header), result=StyleReport.model_validate(run.result | {"run": run.id}))
+    if run.kind == GRADE:
+        return ShownRun(**dict(run.header), result=show_rewriter_grade(home, run.id, stored=True))
+    if run.kind == COMPARISON:
+        return ShownRun(**dict(run.header), result=show_rewriter_comparison(home, run.id))
     result = show_grade(home, run.id, stored=True) if run.kind == "grade" else show_comparison(home, run.id)
     return ShownRun(**dict(run.header), result=result)

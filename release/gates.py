@@ -9,7 +9,9 @@ from pydantic import BaseModel
 from guards.settings import GuardSpec
 from labcore.engine.bundle import Bundle
 from labcore.engine.errors import BadInput, Refused
+from labcore.engine.rewriter import Local, RewriterSpec
 from labcore.stats.paired import Paired
+from labcore.stats.rates import Rate
 from labcore.store.home import Home
 from labcore.store.project import Gates
 from labcore.store.runs import Run, Runs
@@ -17,12 +19,28 @@ from serving.manifest import Backing, Manifest, Pipeline
 from testsets.examples import LABELS
 from testsets.sets import Sets
 
+QUANTISED_MARGIN = 0.05  # unless `margin` is set
+_FEWEST_CHANGED = 30  # paragraphs; two rewriters that change next to nothing agree, and that shows nothing
+
 
 class _Graded(BaseModel):
     label: str
     correct: bool
     cluster: str
     fingerprint: str
+
+
+class _Side(BaseModel):
+    guards: frozenset[str]
+    changed: Rate
+
+
+class _Rewriters(Paired, extra="ignore"):
+    """A comparison of two."""
+
+    a: _Side
+    b: _Side
+    served: dict[str, Paired]
 
 
 @dataclass(frozen=True)
@@ -49,6 +67,7 @@ class Case:
             "test_set": (self.gates.test_set, self._graded),
             "margin": (self.gates.margin is not None, self._no_loss),
             "guards_certified": (self.gates.guards_certified, self._certified),
+            "quantised": (self._quantised, self._as_good_as_original),
         }
         chosen = {gate: check for gate, (is_set, check) in checks.items() if is_set}
         if unknown := waivers.keys() - chosen.keys():
@@ -137,6 +156,40 @@ class Case:
             else:
                 yield Finding(False, f"{self.names[digest]} ({digest[:12]}) is not certified")
 
+    def _as_good_as_original(self) -> Iterator[Finding]:
+        """Behind the pipeline's own guards, since others could hide what it gets wrong. The last comparison counts."""
+        for copy, original, guards in self._quantised:
+            runs = (run for run in reversed(self._runs) if run.kind == "rewriter comparison")
+            own = (run for run in runs if {run.digests["a"], run.digests["b"]} == {copy, original})
+            found = ((run, _Rewriters.model_validate(run.result)) for run in own)
+            if last := next(((run, each) for run, each in found if each.a.guards == each.b.guards == guards), None):
+                yield from self._within_margin(self.names[copy], *last, copy_is_b=last[0].digests["b"] == copy)
+            else:
+                yield Finding(
+                    False,
+                    f"{self.names[copy]} is a quantised copy of {original[:12]}, and has not been compared with it: "
+                    "run `lab grade --rewriter` on both, behind this pipeline's guards, then `lab compare`",
+                )
+
+    def _within_margin(self, name: str, run: Run, found: _Rewriters, copy_is_b: bool) -> Iterator[Finding]:
+        margin = QUANTISED_MARGIN if self.gates.margin is None else self.gates.margin
+        if (changed := (found.a if copy_is_b else found.b).changed.hits) < _FEWEST_CHANGED:
+            says = (
+                f"too few paragraphs to tell: the original of {name} changed {changed}, and it takes {_FEWEST_CHANGED}"
+            )
+            yield Finding(False, says, (run.id,))
+            return
+        for figure, test in {"changed with meaning kept": found, **found.served}.items():
+            change = test.difference
+            if not copy_is_b:
+                change = change.model_copy(update={"value": -change.value, "low": -change.high, "high": -change.low})
+            says = (
+                f"{name} against its original, {figure.replace('_', ' ')}: {change:+.1%} of {test.rows:,} paragraphs, "
+                f"with a margin of {margin:.1%}"
+            )
+            unsure = change.low < -margin <= change.high
+            yield Finding(change.low >= -margin, says + "; too few paragraphs to tell" * unsure, (run.id,))
+
     def _grade(self, digest: str) -> Run | None:
         grades = (run for run in self._runs if run.kind == "grade" and run.digests["detector"] == digest)
         return next(
@@ -149,6 +202,17 @@ class Case:
     @property
     def _detectors(self) -> dict[str, str]:
         return {pipeline.detector: self.names[pipeline.detector] for pipeline in self.pipelines.values()}
+
+    @cached_property
+    def _quantised(self) -> list[tuple[str, str, frozenset[str]]]:
+        """Each quantised rewriter, with its original and its guards."""
+        found = []
+        for pipeline in self.pipelines.values():
+            if copy := pipeline.rewriter:
+                signature = self.bundles[copy].spec_of("rewriter", RewriterSpec).signature
+                if isinstance(signature, Local) and signature.quantised_from:
+                    found.append((copy, signature.quantised_from, frozenset(pipeline.guards)))
+        return list(dict.fromkeys(found))
 
     @property
     def _split(self) -> str:

@@ -14,6 +14,7 @@ from labcore.store.home import Home
 from labcore.store.names import locked
 from labcore.store.runs import Run, Runs
 
+Kind = Literal["detector", "rewriter"]
 Grading = Callable[[Callable[[Run], None]], str]
 """Grades, calls back just before the run can be seen, and gives the run's id."""
 
@@ -27,6 +28,7 @@ class Look(Value):
     time: datetime
     reason: str | None
     content: str
+    kind: Kind = "detector"
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,13 @@ class Ledger:
     home: Home
     content: str
     kin: tuple[str, ...] = ()
+    kind: Kind = "detector"
 
     def looks(self) -> list[Look]:
-        """One for each system."""
+        """One for each system of this kind."""
+        return [look for look in self.every_look() if look.kind == self.kind]
+
+    def every_look(self) -> list[Look]:
         return list({look.digest: look for look in self._entries()}.values())
 
     def once(self, name: str, digest: str, weights: str, reason: str | None, grade: Grading) -> tuple[str, bool]:
@@ -71,6 +77,7 @@ class Ledger:
                     time=run.time,
                     reason=reason,
                     content=self.content,
+                    kind=self.kind,
                 )
                 write_text(self._path / f"{run.id}.pending", look.model_dump_json(indent=2) + "\n")
 

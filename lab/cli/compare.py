@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from lab.cli import common
+from lab.cli import common, rewriter_grades
 from lab.cli.grade import Slices, render_looks
 from lab.files.options import ReadOptions
 
@@ -26,10 +26,19 @@ def compare(
     sheet: common.Sheet = None,
     as_json: common.Json = False,
 ) -> None:
-    """Compare two grades of the same texts."""
+    """Compare two detectors' grades of the same texts, or two rewriters'."""
     with common.session(as_json) as session:
-        from lab.grading.compare import compare
+        from lab.grading.compare import are_rewriters, compare
+        from labcore.engine.errors import BadInput
 
+        if are_rewriters(session.home, run_a, run_b):
+            from lab.grading.rewrites.compare import compare_rewriters
+
+            if any([slices, log, text_column, file_format, encoding, sheet]):
+                raise BadInput("--slice, --log and the options for reading it are for detectors' grades")
+            found = compare_rewriters(session.home, run_a, run_b, command=session.command)
+            session.show(found, rewriter_grades.render_comparison)
+            raise Exit(1 if fail_on_regression and found.regressions else 0)
         report = compare(
             session.home,
             run_a,

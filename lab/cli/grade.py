@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from lab.cli import common
-from lab.files.options import ReadOptions
+from lab.cli import common, rewriter_grades
+from lab.files.options import PairOptions, ReadOptions
 
 if TYPE_CHECKING:
     from lab.grading.results import GradeReport
@@ -17,8 +17,12 @@ Slices = Annotated[list[str] | None, Option("--slice", help="Also slice by this 
 
 def grade(
     split: Annotated[str, Argument(metavar="SET/dev|SET/test")],
-    detector: common.DetectorName = None,
+    detector: Annotated[
+        str | None, Option(help="A name or digest. For a rewriter, the second opinion. [default: starter]")
+    ] = None,
     scores: Annotated[str | None, Option(metavar="FILE", help="Grade these ids and scores instead.")] = None,
+    rewriter: Annotated[str | None, Option(help="Grade this rewriter on the split's AI texts.")] = None,
+    rewrites: Annotated[str | None, Option(metavar="FILE", help="Grade these rewrites of them instead.")] = None,
     slices: Slices = None,
     fpr: Annotated[list[float] | None, Option(help="A false-alarm rate to report besides 0.01 and 0.05.")] = None,
     attacks: Annotated[bool, Option("--attacks", help="Also grade under ten rule-based attacks.")] = False,
@@ -28,12 +32,30 @@ def grade(
     score_column: common.ScoreColumn = None,
     scale: common.ScoreScale = None,
     score_of: common.ScoreOwner = None,
+    guard: Annotated[
+        list[str] | None, Option(metavar="NAME", help="With --rewriter. [default: meaning and readability]")
+    ] = None,
+    chooser: Annotated[
+        str | None, Option(help="The detector of a rewriter that chooses by the lowest score. [default: starter]")
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, max=2**32 - 1, help="With --rewriter. [default: 0]")] = None,
+    recheck: Annotated[
+        int | None, Option(min=0, help="Candidates to judge for each guard's certificate; 0 for none. [default: 200]")
+    ] = None,
+    judge: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Of rewrites. [default: meaning-judge, and that of readability]")
+    ] = None,
+    fact_judge: Annotated[
+        list[str] | None, Option(metavar="MODEL@URL", help="A language model to check facts. Name two or more.")
+    ] = None,
+    source_text_column: common.SourceTextColumn = None,
+    rewrite_column: common.RewriteColumn = None,
     id_column: common.IdColumn = None,
     encoding: common.Encoding = None,
     sheet: common.Sheet = None,
     as_json: common.Json = False,
 ) -> None:
-    """Grade a detector on a frozen split. A test split is graded once."""
+    """Grade a detector or a rewriter on a frozen split. A test split is graded once."""
     with common.session(as_json) as session:
         from lab.grading.foreign import ScoresFile
         from lab.grading.grade import GradeOptions, grade
@@ -41,13 +63,52 @@ def grade(
 
         if scores and detector:
             raise BadInput("give --detector or --scores, not both")
-        if not scores and {threshold, score_column, scale, score_of, id_column, encoding, sheet} != {None}:
-            raise BadInput("--threshold and the options for reading a file go with --scores")
+        if sum(each is not None for each in (scores, rewriter, rewrites)) > 1:
+            raise BadInput("give just one of --scores, --rewriter and --rewrites")
+        subject = rewriter if rewrites is None else rewrites
+        _only_with("--scores", scores, threshold=threshold, score_column=score_column, scale=scale, score_of=score_of)
+        _only_with("--scores or --rewrites", scores or rewrites, id_column=id_column, encoding=encoding, sheet=sheet)
+        _only_with("--rewrites", rewrites, source_text_column=source_text_column, rewrite_column=rewrite_column)
+        _only_with("--rewriter", rewriter, guard=guard, chooser=chooser, seed=seed, recheck=recheck)
+        _only_with("--rewriter or --rewrites", subject, judge=judge, fact_judge=fact_judge)
+        _only_with("a detector's grade", subject is None, fpr=fpr, attacks=attacks or None)
         read = ReadOptions(id_column=id_column, encoding=encoding, sheet=sheet)
+        if subject is not None:
+            from lab.grading.rewrites.foreign import RewritesFile
+            from lab.grading.rewrites.grade import RewriterOptions, grade_rewriter
+
+            report = grade_rewriter(
+                session.home,
+                split,
+                RewritesFile(rewrites, read, PairOptions(source_text_column, rewrite_column)) if rewrites else subject,
+                detector or session.default_detector,
+                RewriterOptions(
+                    guards=guard or RewriterOptions.guards,
+                    chooser=chooser or session.default_detector,
+                    seed=seed or 0,
+                    judges=judge or (),
+                    fact_judges=fact_judge or (),
+                    recheck=RewriterOptions.recheck if recheck is None else recheck,
+                    slices=slices or (),
+                    reason=reason,
+                    cache=not no_cache,
+                ),
+                command=session.command,
+                track=common.track,
+            )
+            session.show(report, rewriter_grades.render_grade)
+            return
         foreign = ScoresFile(scores, threshold, score_column, scale, score_of, read) if scores else None
         options = GradeOptions(slices or (), fpr or (), attacks, reason, cache=not no_cache)
         system = foreign or detector or session.default_detector
         session.show(grade(session.home, split, system, options, command=session.command, track=common.track), render)
+
+
+def _only_with(needed: str, is_there: object, **options: object) -> None:
+    from labcore.engine.errors import BadInput
+
+    if not is_there and (given := [name for name, value in options.items() if value is not None]):
+        raise BadInput(f"--{given[0].replace('_', '-')} goes with {needed}")
 
 
 def render(report: "GradeReport") -> str:

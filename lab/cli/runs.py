@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from lab.cli import common, compare, grade, guards, parity, style
+from lab.cli import common, compare, grade, guards, parity, rewriter_grades, style
 
 if TYPE_CHECKING:
     from lab.runs import RunListing, ShownRun
@@ -36,12 +36,18 @@ def _render_listing(listing: "RunListing") -> str:
 def _render(run: "ShownRun") -> str:
     from lab.distil.results import Distilled
     from lab.grading.results import GradeReport
+    from lab.grading.rewrites.compare import RewriterComparisonReport
+    from lab.grading.rewrites.results import RewriterReport
     from lab.parity.report import ParityReport
     from lab.style.results import StyleReport
 
     match run.result:
         case GradeReport():
             result = grade.render(run.result)
+        case RewriterReport():
+            result = rewriter_grades.render_grade(run.result)
+        case RewriterComparisonReport():
+            result = rewriter_grades.render_comparison(run.result)
         case Distilled():
             result = guards.render_distilled(run.result)
         case ParityReport():

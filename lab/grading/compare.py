@@ -15,6 +15,7 @@ from lab.files.options import ReadOptions
 from lab.files.table import open_table
 from lab.grading.figures import Graded, as_scored, slices
 from lab.grading.results import Grade, open_grade
+from lab.grading.rewrites.results import GRADE
 from lab.scoring import Scorer
 from labcore.engine.detector import Score
 from labcore.engine.errors import BadInput
@@ -127,6 +128,17 @@ def compare(
     title = f"{grade_a.detector} and {grade_b.detector} on {result.split}"
     digests = {"a": grade_a.digest, "b": grade_b.digest, "set": first.digests["set"]}
     return show_comparison(home, Runs(home).record("comparison", title, command, digests, result, changes).id)
+
+
+def are_rewriters(home: Home, run_a: str, run_b: str) -> bool:
+    """Whether these are rewriters' grades, which `compare_rewriters` takes."""
+    kinds = {run.kind: run for run in map(Runs(home).open, (run_a, run_b))}
+    if kinds.keys() == {"grade", GRADE}:
+        raise BadInput(
+            f"run {kinds['grade'].id} graded a detector, and run {kinds[GRADE].id} a rewriter\n"
+            "Compare two detectors, or two rewriters. `lab runs` lists each run's kind."
+        )
+    return GRADE in kinds
 
 
 def show_comparison(home: Home, reference: str) -> ComparisonReport:

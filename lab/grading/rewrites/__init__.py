@@ -1,0 +1,1 @@
+"""Grading rewriters, comparing two grades, and asking people."""

@@ -1,0 +1,124 @@
+"""Rewrites that were made elsewhere, as something to grade."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from guards.passages import plain
+from lab.files.cells import is_missing
+from lab.files.options import PairOptions, ReadOptions
+from lab.files.pairs import _REWRITES, _SOURCES
+from lab.files.table import Table, Text, open_table, text_in
+from lab.grading.foreign import _as_wanted
+from lab.grading.rewrites.systems import Answer, Maker, Served, weights_of
+from lab.models.tuning import Tuning
+from labcore.engine.bundle import Bundle, Kind
+from labcore.engine.errors import BadInput, TooLarge
+from labcore.engine.values import hash_json
+from labcore.engine.words import CHANGED_FROM, changed_share
+from labcore.store.home import Home
+from labcore.store.progress import Tracker
+from serving.rewriting.blocks import blocks
+from serving.rewriting.rewriter import MOST_CHARACTERS
+from testsets.examples import fingerprint
+from testsets.frozen import Row, some_ids
+
+_AS_IT_WAS, _BARELY = "it came back as it was", "under a tenth of its words changed"
+
+
+@dataclass(frozen=True)
+class RewritesFile:
+    file: str | Path
+    read: ReadOptions = field(default_factory=ReadOptions)
+    columns: PairOptions = field(default_factory=PairOptions)
+
+
+class Foreign:
+    """Its digest is that of its rewrites. Its weights are their words, or those of a stored rewriter that it names."""
+
+    seed = None
+
+    def __init__(self, home: Home, given: RewritesFile, rows: Sequence[Row]) -> None:
+        named = [name for name in vars(given.columns).values() if name and not name.isdigit()]
+        with open_table(given.file, replace(given.read, text_column=None), named or [*_SOURCES, *_REWRITES]) as table:
+            found, self.notes = _join(table, given, rows)
+        self._rewrites = [each.text for each in found]
+        pairs = sorted(zip((fingerprint(row.text) for row in rows), self._rewrites, strict=True))
+        self.digest = self.system = hash_json(pairs)
+        self.guards: dict[str, str] = {}
+        # `lab rewrite` signs its rows, and a detour through a file must not wash that off.
+        makers, choosers = _named(home, found, "digest", "rewriter"), _named(home, found, "chosen_by", "detector")
+        tunings = [Tuning.of(each) for each in makers]
+        tuning = Tuning(
+            trained=frozenset().union(*(each.seen for each in tunings)),
+            detectors=frozenset().union(*(each.detectors for each in tunings)),
+        )
+        self.maker = Maker(Path(given.file).name, tuning, frozenset(each.parts.weights for each in choosers))
+        words = hash_json([fingerprint(rewrite) for _, rewrite in pairs])
+        self.weights = weights_of(makers[0]) if len(makers) == 1 else words
+        if not makers:
+            self.notes.append("The lab cannot tell which detectors or texts the maker of these rewrites has seen.")
+
+    def answers(self, rows: Sequence[Row], track: Tracker) -> list[Answer]:
+        return [Answer(text, paragraphs(row.text, text)) for row, text in zip(rows, self._rewrites, strict=True)]
+
+
+def paragraphs(source: str, rewrite: str) -> list[Served]:
+    """One for each paragraph of the source. Where they do not line up, each stands for the whole text."""
+    old, new = blocks(source), [rewrite[block.start : block.end] for block in blocks(rewrite)]
+    prose = [source[block.start : block.end] for block in old if block.kind == "paragraph"]
+    if len(old) == len(new):
+        pairs = [(block.kind, source[block.start : block.end], text) for block, text in zip(old, new, strict=True)]
+        if not any(changed_share(before, after) for kind, before, after in pairs if kind != "paragraph"):
+            return [Served(a, b, _why_unchanged(a, b)) for kind, a, b in pairs if kind == "paragraph"]
+    why, flat = _why_unchanged(source, rewrite), plain(rewrite)
+    return [Served(source, rewrite, _AS_IT_WAS if plain(each) in flat else why, whole=True) for each in prose]
+
+
+def _why_unchanged(source: str, rewrite: str) -> str | None:
+    if plain(source) == plain(rewrite):
+        return _AS_IT_WAS
+    return _BARELY if changed_share(source, rewrite) < CHANGED_FROM else None
+
+
+def _join(table: Table, given: RewritesFile, rows: Sequence[Row]) -> tuple[list[Text], list[str]]:
+    """The rewrite of each row, and how it was found."""
+    if (column := table.column(given.columns.rewrite_column, _REWRITES)) is None:
+        raise table.missing("rewrite", "--rewrite-column")
+    source = table.column(given.columns.source_column, [each for each in (*_SOURCES, "text") if each != column])
+    if source == column:
+        raise BadInput(f'"{source}" cannot hold both the source and its rewrite. Name both columns.')
+    texts = [text_in(row, id_, column) for id_, row in table.identified()]
+    if source and not given.read.id_column:
+        by, wanted = source, [fingerprint(row.text) for row in rows]
+        keyed = [(fingerprint(text_in(each.row, each.id, source).text), each) for each in texts]
+    elif by := table.id_column or "":
+        ids = set(wanted := [str(row.id) for row in rows])
+        keyed = [(_as_wanted(str(each.id), ids), each) for each in texts if not is_missing(each.row.cells.get(by))]
+    else:
+        raise table.missing("id or source_text", "--id-column or --source-text-column")
+    found, uses = dict(keyed), Counter(key for key, _ in keyed)
+    faults = {
+        "missing": [row.id for row, key in zip(rows, wanted, strict=True) if not uses[key]],
+        "repeated": [row.id for row, key in zip(rows, wanted, strict=True) if uses[key] > 1],
+        "empty": [row.id for row, key in zip(rows, wanted, strict=True) if uses[key] and not found[key].text.strip()],
+    }
+    if told := [f"  {len(ids):,} {fault} ({some_ids(ids)})" for fault, ids in faults.items() if ids]:
+        broken = [f"  {each.error}" for each in texts if each.row.error][:1]
+        advice = "A text that was left alone needs a row too, with itself as the rewrite."
+        advice += " To join by id, name the --id-column." * (by == source and bool(table.id_column))
+        heading = f'{table.name} must rewrite each AI text of the split once, by its "{by}"'
+        raise BadInput("\n".join([heading, *told, *broken, advice]))
+    joined = [found[key] for key in wanted]
+    if long := next((each for each in joined if len(each.text) > MOST_CHARACTERS), None):
+        raise TooLarge(f"{table.name}, {long.row.where}: the rewrite has over {MOST_CHARACTERS:,} characters")
+    others = table.size - len(rows)
+    notes = [f'The rewrites are the column "{column}", joined to the split by "{by}".']
+    return joined, notes + [f"{others:,} rows of the file are not of this split's AI texts."] * bool(others)
+
+
+def _named(home: Home, rewrites: Sequence[Text], column: str, kind: Kind) -> list[Bundle]:
+    cells = {str(each.row.cells.get(column)) for each in rewrites}
+    found = (home.models.find(cell) for cell in sorted(cells) if len(cell) == 64 and cell.isalnum())
+    return [bundle for bundle in found if bundle and bundle.manifest.kind == kind]
