@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
-from guards.facts import KINDS
+from guards.facts import Facts, differences
 from guards.guard import FAILED
 from guards.reuse import reuse
 from lab.training.rewriter.options import GateOptions
@@ -75,7 +75,10 @@ class Gate:
             return "one to one"
         if format_changes(draft, target) or _is_damaged(draft, target):
             return "format"
-        return None if self.reward.detector or stiffness(draft) > stiffness(target) else "not like AI"
+        if not self.reward.detector and stiffness(draft) <= stiffness(target):
+            return "not like AI"
+        old, new = Facts.of(draft), Facts.of(target)  # a guard lets a rewrite add a hedge, but none should be taught to
+        return "facts" if differences(old, new) or differences(new, old) else None
 
     def _by_model(self, draft: str, target: str) -> Cause | None:
         if self.reward.detector and self.reward.drops(draft, [target]).get(target, 0) <= 0:
@@ -87,8 +90,6 @@ class Gate:
                 raise Unavailable(f"a guard could not check a pair: {kinds['timeout'].message}")
             if kinds.keys() & FAILED:
                 return "does not fit"
-            if kinds.keys() & KINDS:
-                return "facts"
             if kinds or (result.risk is not None and result.risk >= guard.settings.threshold - self.options.margin):
                 return guard.classifier.reader.task
         return None

@@ -15,8 +15,8 @@ Cause = Literal[
     "one to one",
     "format",
     "not like AI",
-    "repeat",
     "facts",
+    "repeat",
     "meaning",
     "readability",
 ]
