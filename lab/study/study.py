@@ -67,6 +67,10 @@ def run_study(
     with folder.lock(home), _checker(home, options, plan, corpus, notes) as checker:
         registered = register(has_results=False)
         instruments = Instruments(home, bundle, cache=options.cache, track=track)
+        if instruments.closed and (skipped := [step for step in asked if step in ("gradients", "inside")]):
+            if not (asked := [step for step in asked if step not in skipped]):
+                raise BadInput(instruments.closed)
+            notes.append(f"Not run: {' and '.join(skipped)}. {instruments.closed}")
         steps = Steps(instruments, checker, plan, options, folder, _scored(corpus, instruments, notes), rewrites, notes)
         inputs, found = _take_over(folder, steps, asked), {}
         for number, step in enumerate(inputs, 1):

@@ -17,7 +17,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
-from pydantic import Field
+from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
@@ -38,7 +38,6 @@ from lab.ui.views import STATIC, Page, fragment, render
 from labcore.engine.bundle import Bundle
 from labcore.engine.completions import Endpoint, Server
 from labcore.engine.errors import BadInput, LabError
-from labcore.engine.values import Value
 from labcore.store.home import Home
 from serving.server import _listen
 from xray.evidence.tagging import ModelMarker
@@ -58,7 +57,7 @@ class UiOptions:
     guards: Sequence[str] = BOTH
 
 
-class Question(Value):
+class Question(BaseModel, frozen=True):
     text: str
     model: str
     seed: int = Field(default=0, ge=0, lt=2**32)

@@ -144,7 +144,7 @@ def _notes(then: Case, now: Case) -> Iterator[str]:
     if (was.runtime, was.cpu) != (here.runtime, here.cpu):
         yield f"It was exported with {was.runtime} on {was.cpu}. This is {here.runtime} on {here.cpu}."
     if then.layout != now.layout:
-        yield "Another version of paritylab laid the page out, so only its data was compared. Check what it shows by eye."
+        yield "Another version laid the page out, so only its data was compared. Check what the page shows by eye."
     if isinstance(now.evidence, Evidence) and now.evidence.marker != attribution.NAME:
         yield "A language model chose the spans and gave the reasons. Only their scores were computed again."
     if not isinstance(then.evidence, Evidence):

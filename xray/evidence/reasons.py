@@ -20,7 +20,7 @@ _PREDICTABLE, _UNUSUAL = 0.7, 1.3  # a span's surprisal over the text's
 _EVEN, _UNEVEN = 1.2, 3.0  # the longest of three sentences over the shortest
 
 _TRANSITIONS = re.compile(
-    r"\b(?:moreover|furthermore|additionally|consequently|nevertheless|nonetheless|in conclusion|in summary|to sum up)\b"
+    r"\b(?:moreover|furthermore|additionally|consequently|nevertheless|nonetheless|in conclusion|in summary)\b"
     r"|\b(?:however|therefore|overall|ultimately|finally|first(?:ly)?|second(?:ly)?|third(?:ly)?|lastly|notably"
     r"|importantly|similarly|in addition|in contrast|as a result|for example|for instance|on the other hand)(?=,)",
     re.IGNORECASE,

@@ -2,8 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import count
-from os.path import commonprefix
+from itertools import count, zip_longest
 
 from labcore.engine.completions import Message, Server
 from labcore.engine.errors import Refused, Unavailable
@@ -73,7 +72,8 @@ def gate(text: str, answer: str, tag: str) -> list[Mark]:
     if opened:
         raise Rejected("it leaves a tag open")
     if (plain := plain + answer[done:]) != text:
-        raise Rejected(f"without its tags it differs from the text at character {len(commonprefix([plain, text])):,}")
+        place = next(place for place, (given, own) in enumerate(zip_longest(plain, text)) if given != own)
+        raise Rejected(f"without its tags it differs from the text at character {place:,}")
     if len(marks) > MOST_MARKS:
         raise Rejected(f"it marks {len(marks):,} spans, and the limit is {MOST_MARKS}")
     return marks
