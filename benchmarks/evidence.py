@@ -1,9 +1,10 @@
 """Faithfulness of the marks, and the page's times: `python -m benchmarks.evidence faithfulness|page FILE...`
 
-The files hold texts labelled `human` or `ai`.
+The files hold texts labelled `human` or `ai`. `screenshot docs/ui.png` takes the picture in the docs instead.
 """
 
 import argparse
+import io
 import json
 import random
 import shutil
@@ -14,7 +15,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from PIL import Image
+from playwright.sync_api import Page, sync_playwright
+
 from benchmarks.workloads import LAB, read_texts
+from lab import samples
 from lab.evidence import evidence_file
 from lab.files.examples import open_examples
 from lab.models.catalogue import find_model
@@ -41,12 +46,15 @@ _TIMED = """async (text) => {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("figure", choices=["faithfulness", "page"])
+    parser.add_argument("figure", choices=["faithfulness", "page", "screenshot"])
     parser.add_argument("files", nargs="+")
     parser.add_argument("--detector", default="starter")
     parser.add_argument("--texts", type=int, default=20, help="For faithfulness, of each label.")
     given = parser.parse_args()
-    {"faithfulness": _faithfulness, "page": _page}[given.figure](given.files, given.detector, given.texts)
+    if given.figure == "screenshot":
+        _screenshot(given.files[0], given.detector)
+    else:
+        (_page if given.figure == "page" else _faithfulness)(given.files, given.detector, given.texts)
 
 
 def _faithfulness(files: Sequence[str], detector: str, count: int) -> None:
@@ -71,27 +79,36 @@ def _faithfulness(files: Sequence[str], detector: str, count: int) -> None:
 
 
 def _page(files: Sequence[str], detector: str, count: int) -> None:
-    from playwright.sync_api import sync_playwright
-
     long_enough = (words for text in read_texts(files, seed=0) if len(words := text.split()) >= PAGE_WORDS)
     texts = list(dict.fromkeys(" ".join(words[:PAGE_WORDS]) for words in long_enough))[:count]
-    with _ui(detector) as url, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with _ui(detector) as page:
         times = []
         for text in texts:
-            page.goto(url)
+            page.reload()
             times.append(page.evaluate(_TIMED, text))
     for name, each in zip(("score", "highlights", "their check"), zip(*times, strict=True), strict=True):
         print(f"{name}: median {statistics.median(each):.2f} s, worst {max(each):.2f} s, of {len(each)} texts")
 
 
+def _screenshot(file: str, detector: str) -> None:
+    with _ui(detector, "roberta-openai") as page:
+        page.set_viewport_size({"width": 1160, "height": 840})
+        page.fill("#text", samples.model_written()[1])
+        page.click("#go")
+        page.wait_for_selector("#status:has-text('Done')", timeout=120_000)
+        page.locator("a.span").first.click()
+        Image.open(io.BytesIO(page.screenshot())).convert("RGB").quantize(256).save(file, optimize=True)
+
+
 @contextmanager
-def _ui(detector: str) -> Iterator[str]:
-    command = [LAB, "ui", "--port", "0", "--json", "--detector", detector, "--language-model", "smollm2"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+def _ui(*detectors: str) -> Iterator[Page]:
+    command = [LAB, "ui", "--port=0", "--json", "--language-model=smollm2", *(f"--detector={d}" for d in detectors)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process, sync_playwright() as playwright:
         try:
             assert process.stdout
-            yield json.loads(process.stdout.readline())["url"]
+            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            page.goto(json.loads(process.stdout.readline())["url"])
+            yield page
         finally:
             process.terminate()
 

@@ -116,11 +116,8 @@ def _task(bundle: Bundle, language: Bundle | None, endpoint: Endpoint | None, se
     def examiner() -> partial[Evidence]:
         detector = Detector.load(bundle)
         detector = detector.on(Remembering(detector.network))
-        marker: Marker = (
-            ModelMarker(Server(endpoint))
-            if endpoint
-            else AttributionMarker(detector, language and LanguageModel(language))
-        )
+        model = LanguageModel(language) if language else None
+        marker: Marker = ModelMarker(Server(endpoint)) if endpoint else AttributionMarker(detector, model)
         return partial(examine, detector, marker, seed=seed)
 
     def one(text: str) -> Evidence | Failure:

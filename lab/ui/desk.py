@@ -49,7 +49,7 @@ class Desk:
         self.detectors, self.language_model, self.marker = detectors, language_model, marker
         self._main = next(iter(detectors.values()))
         self._loaded = _Loaded.of(self._main)
-        self._language = language_model and LanguageModel(language_model)
+        self._language = LanguageModel(language_model) if language_model else None
         self._others: dict[str, _Loaded] = {}
         self._others_turn = threading.Lock()
         self._answers: dict[bytes, Any] = {}

@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 def installed(home: Home, kind: Kind) -> dict[str, Bundle]:
-    found, on_disk = {}, Models(home.models.path)
+    found, on_disk = dict[str, Bundle](), Models(home.models.path)
     for name in home.models.names.all():
         try:
             if (on_disk.path / (digest := str(home.models.names.digest(name)))).exists():

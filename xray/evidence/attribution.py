@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from labcore.engine.detector import Detector, Failure, Score
@@ -30,10 +31,12 @@ class AttributionMarker:
     def mark(self, text: str) -> list[Mark]:
         """Try every phrase within its passage, which is cheap, and the promising ones within the whole text."""
         words = len(word_spans(text))
-        promising = _extremes(dict(self._estimates(text)), _within(_TRIALS, words // _WORDS_PER_TRIAL))
-        effects = dict(zip(promising, falls(self.detector, text, [[span] for span in promising]), strict=True))
+        with ThreadPoolExecutor(1) as pool:
+            surprisals = pool.submit(self._surprisals, text)  # alone, it would leave cores idle
+            promising = _extremes(dict(self._estimates(text)), _within(_TRIALS, words // _WORDS_PER_TRIAL))
+            effects = dict(zip(promising, falls(self.detector, text, [[span] for span in promising]), strict=True))
         strongest = _strongest(effects, _within(_MARKS, words // _WORDS_PER_MARK))
-        measurements = Measurements(text, self._surprisals(text))
+        measurements = Measurements(text, surprisals.result())
         return [measurements.explain(span, toward_ai=effects[span] > 0) for span in sorted(strongest)]
 
     def _estimates(self, text: str) -> Iterator[tuple[Span, float]]:
