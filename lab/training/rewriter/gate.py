@@ -30,6 +30,9 @@ from serving.rewriting.rewriter import LONGEST_PARAGRAPH
 _DRAFTS_OF_A_TARGET = 3  # with more, a model learns the target by heart
 _CHUNK_CHARACTERS = 20_000
 _NAME = re.compile(r"(?<=[\w,;]\s)[A-Z]\w*|\bI\b")  # a capital that the start of a sentence does not explain
+_MISREAD = re.compile(
+    "[\\u00c2\\u00c3][\\u00a0-\\u00bf]|\\u00e2\\u20ac|\\ufffd"
+)  # UTF-8 that was read as something else
 _STOP = re.compile(r"[.!?\u2026]\W*$")
 
 
@@ -106,9 +109,9 @@ def gate_yield(pairs: Sequence[Pair], causes: Sequence[Cause | None]) -> Yield:
 
 
 def _is_damaged(draft: str, target: str) -> bool:
-    """Corpora lose capitals and full stops, and gain spaces. The guards overlook that, and a model would learn it."""
+    """Corpora lose capitals and full stops, and gain spaces and stray bytes. A model would learn that."""
     old, new = (set(re.findall(r"\w+", text)) for text in (draft, target))
     lowered = {name.lower() for name in _NAME.findall(draft)} & new - old
     uncapitalised = draft[0].isupper() and target[0].islower()
     unstopped = _STOP.search(draft) and not _STOP.search(target)
-    return bool(lowered or uncapitalised or unstopped or re.search(TOKENISED_SPACE, target))
+    return bool(lowered or uncapitalised or unstopped or _MISREAD.search(target) or re.search(TOKENISED_SPACE, target))

@@ -52,6 +52,8 @@ class Checkpoint:
         if torch.cuda.is_bf16_supported() if gpu else has_bf16():
             for parameter in model.parameters():  # not the buffers, since rotary frequencies need their precision
                 parameter.data = parameter.data.bfloat16()
+        if not gpu:
+            model.set_attn_implementation("eager")  # the fused kernel's backward pass is slow on a CPU
         return model.to("cuda" if gpu else "cpu")
 
 
@@ -133,11 +135,11 @@ class Policy:
                 tokens,
                 attention_mask=mask,
                 position_ids=positions,
-                past_key_values=cache,
+                cache=cache,
                 use_cache=True,
                 logits_to_keep=1,
             )
-            logits, cache = output.logits[:, -1].float().cpu().numpy(), output.past_key_values
+            logits, cache = output.logits[:, -1].float().cpu().numpy(), output.cache
             for row, place in going:
                 biased = logits[place].copy()
                 biased[own[row // count]] += sampling.copy_bias

@@ -11,6 +11,7 @@ from typing import Any
 
 import datasets
 import huggingface_hub.constants
+import torch
 from peft import LoraConfig
 from transformers import PrinterCallback, TrainerCallback, set_seed
 from trl.trainer.dpo_config import DPOConfig
@@ -19,6 +20,7 @@ from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
 
+from lab.training.rewriter.cpu_head import use_cpu_head
 from lab.training.rewriter.grpo import CreditingTrainer
 from lab.training.rewriter.options import Plan, RewriterOptions, Stage
 from lab.training.rewriter.pairs import Pair
@@ -80,13 +82,14 @@ class Stages:
             "max_steps": rungs[-1],
             "save_steps": _SAVE_EVERY[stage],
             "restore_callback_states_from_checkpoint": False,
-            "gradient_checkpointing": False,
+            "activation_checkpointing": torch.cuda.is_available(),
         }
         adapter = LoraConfig(task_type="CAUSAL_LM", r=rank, lora_alpha=2 * rank, target_modules="all-linear")
         datasets.disable_progress_bars()
         set_seed(seed)
         make = {"sft": self._sft, "dpo": self._dpo, "grpo": self._grpo}[stage]
         trainer = make(start, plan, settings, processing_class=self.policy.tokenizer, peft_config=adapter)
+        use_cpu_head(trainer.model.get_base_model(), getattr(trainer, "temperature", 1.0))
         trainer.remove_callback(PrinterCallback)
         with self.track(stage.upper(), rungs[-1] * plan.batch) as progress:
             trainer.add_callback(Reporting(progress, rungs[-1] * plan.batch))
