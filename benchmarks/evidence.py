@@ -4,7 +4,6 @@ The files hold texts labelled `human` or `ai`. `screenshot docs/ui.png` takes th
 """
 
 import argparse
-import io
 import json
 import random
 import shutil
@@ -15,7 +14,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.workloads import LAB, read_texts
@@ -97,7 +95,7 @@ def _screenshot(file: str, detector: str) -> None:
         page.click("#go")
         page.wait_for_selector("#status:has-text('Done')", timeout=120_000)
         page.locator("a.span").first.click()
-        Image.open(io.BytesIO(page.screenshot())).convert("RGB").quantize(256).save(file, optimize=True)
+        page.screenshot(path=file)
 
 
 @contextmanager
