@@ -16,6 +16,7 @@ from lab.models.tuning import Tuning
 from labcore.engine.bundle import Bundle, Kind
 from labcore.engine.errors import BadInput, TooLarge
 from labcore.engine.values import hash_json
+from labcore.engine.windows import check_text
 from labcore.engine.words import CHANGED_FROM, changed_share
 from labcore.store.home import Home
 from labcore.store.progress import Tracker
@@ -111,11 +112,20 @@ def _join(table: Table, given: RewritesFile, rows: Sequence[Row]) -> tuple[list[
         heading = f'{table.name} must rewrite each AI text of the split once, by its "{by}"'
         raise BadInput("\n".join([heading, *told, *broken, advice]))
     joined = [found[key] for key in wanted]
-    if long := next((each for each in joined if len(each.text) > MOST_CHARACTERS), None):
-        raise TooLarge(f"{table.name}, {long.row.where}: the rewrite has over {MOST_CHARACTERS:,} characters")
+    for each in joined:
+        _check(each.text, f"{table.name}, {each.row.where}")
     others = table.size - len(rows)
     notes = [f'The rewrites are the column "{column}", joined to the split by "{by}".']
     return joined, notes + [f"{others:,} rows of the file are not of this split's AI texts."] * bool(others)
+
+
+def _check(rewrite: str, where: str) -> None:
+    if len(rewrite) > MOST_CHARACTERS:
+        raise TooLarge(f"{where}: the rewrite has over {MOST_CHARACTERS:,} characters")
+    try:
+        check_text(rewrite)
+    except BadInput as error:
+        raise BadInput(f"{where}: {error}") from None
 
 
 def _named(home: Home, rewrites: Sequence[Text], column: str, kind: Kind) -> list[Bundle]:
