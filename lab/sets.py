@@ -62,7 +62,7 @@ class SetSummary(Value):
             supply=manifest.supply,
             splits=splits,
             tells=manifest.tells,
-            looks=Sets(home).ledger(frozen).looks(),
+            looks=Sets(home).ledger(frozen).every_look(),
         )
 
 

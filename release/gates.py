@@ -19,7 +19,6 @@ from serving.manifest import Backing, Manifest, Pipeline
 from testsets.examples import LABELS
 from testsets.sets import Sets
 
-QUANTISED_MARGIN = 0.05  # unless `margin` is set
 _FEWEST_CHANGED = 30  # paragraphs; two rewriters that change next to nothing agree, and that shows nothing
 
 
@@ -172,7 +171,7 @@ class Case:
                 )
 
     def _within_margin(self, name: str, run: Run, found: _Rewriters, copy_is_b: bool) -> Iterator[Finding]:
-        margin = QUANTISED_MARGIN if self.gates.margin is None else self.gates.margin
+        margin = self.gates.quantised_margin
         if (changed := (found.a if copy_is_b else found.b).changed.hits) < _FEWEST_CHANGED:
             says = (
                 f"too few paragraphs to tell: the original of {name} changed {changed}, and it takes {_FEWEST_CHANGED}"

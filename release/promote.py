@@ -24,7 +24,7 @@ from release.site import LOCAL, open_site
 from serving.manifest import File, Manifest, Model, Pipeline
 from serving.pipelines import DEFAULT
 
-_STARTERS = settings.Pipeline(detector="starter", guards=("meaning", "readability"))
+_STARTERS = settings.Pipeline(detector="starter", rewriter="starter-rewriter", guards=("meaning", "readability"))
 
 
 class Verified(Value):

@@ -57,7 +57,7 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 def create_app(pipelines: Pipelines, options: Options) -> FastAPI:
     metrics = Metrics({name: Provenance.of(bundle) for name, bundle in pipelines.detectors.items()})
     scanners = _scanners(pipelines, options, metrics)
-    desk = Desk(pipelines, {name: scanner.detector for name, scanner in scanners.items()})
+    desk = Desk(pipelines.rewriters, {name: scanner.detector for name, scanner in scanners.items()})
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

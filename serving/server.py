@@ -19,7 +19,7 @@ def serve(pipelines: Pipelines, options: Options, on_ready: Callable[[str], None
     if not (0 <= options.port <= 65535 and options.queue >= 1 and options.threads_per_batch >= 1):
         raise BadInput("--port must be from 0 to 65535, and --queue and --threads-per-batch at least 1")
     app = create_app(pipelines, options)
-    with _listen_on(options.socket) if options.socket else _listen(options.host, options.port) as listener:
+    with _listen_on(options.socket) if options.socket else listen(options.host, options.port) as listener:
         # A connection that was kept open would outlive a switch, and be cut when this release is stopped.
         headers = [("connection", "close")] if options.socket else None
         config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False, headers=headers)
@@ -41,7 +41,7 @@ def _listen_on(path: Path) -> socket.socket:
         raise Unavailable(f"cannot listen on {path}: {error.strerror or error}") from None
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

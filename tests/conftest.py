@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from guards.settings import GuardSpec
 from lab import samples
 from lab.cli.main import app
-from lab.models.catalogue import add_model
+from lab.models.adding import add_model
 from lab.models.making import with_guard_settings
 from labcore.engine.detector import Detector
 from labcore.store.home import Home
@@ -62,9 +62,13 @@ def language_model(home, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def embedder(home, tmp_path_factory):
-    folder = tiny.save_model(tmp_path_factory.mktemp("embedder"), "bert", window=512, initializer_range=0.05)
-    return add_model(home, "tiny-embedder", folder, kind="embedder")
+def embedder_folder(tmp_path_factory):
+    return tiny.save_model(tmp_path_factory.mktemp("embedder"), "bert", window=512, initializer_range=0.05)
+
+
+@pytest.fixture(scope="session")
+def embedder(home, embedder_folder):
+    return add_model(home, "tiny-embedder", embedder_folder, kind="embedder")
 
 
 @pytest.fixture(scope="session")

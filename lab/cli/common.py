@@ -46,6 +46,7 @@ ScoreScale = Annotated[Scale | None, Option(help="[default: from the column's na
 ScoreOwner = Annotated[ScoreOf | None, Option(help="Whose probability a score is: AI's, or the label's beside it.")]
 SourceTextColumn = Annotated[str | None, Option(help="The column of original texts. [default: source_text]")]
 RewriteColumn = Annotated[str | None, Option(help="The column of rewrites. [default: rewrite]")]
+EmbedderName = Annotated[str, Option("--embedder", help="The stored sentence-transformers model that measures edits.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Decides all that is random.")]
 NewName = Annotated[str, Option("--name", help="A name for the new model.")]
 

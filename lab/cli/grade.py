@@ -26,6 +26,7 @@ def grade(
     slices: Slices = None,
     fpr: Annotated[list[float] | None, Option(help="A false-alarm rate to report besides 0.01 and 0.05.")] = None,
     attacks: Annotated[bool, Option("--attacks", help="Also grade under ten rule-based attacks.")] = False,
+    attack: Annotated[list[str] | None, Option(metavar="NAME", help="Or under just this one.")] = None,
     reason: Annotated[str | None, Option(help="Why the same weights need a second look at a test split.")] = None,
     no_cache: common.NoCache = False,
     threshold: Annotated[float | None, Option(help="With --scores: the probability that flags. [default: 0.5]")] = None,
@@ -71,7 +72,7 @@ def grade(
         _only_with("--rewrites", rewrites, source_text_column=source_text_column, rewrite_column=rewrite_column)
         _only_with("--rewriter", rewriter, guard=guard, chooser=chooser, seed=seed, recheck=recheck)
         _only_with("--rewriter or --rewrites", subject, judge=judge, fact_judge=fact_judge)
-        _only_with("a detector's grade", subject is None, fpr=fpr, attacks=attacks or None)
+        _only_with("a detector's grade", subject is None, fpr=fpr, attacks=attacks or None, attack=attack)
         read = ReadOptions(id_column=id_column, encoding=encoding, sheet=sheet)
         if subject is not None:
             from lab.grading.rewrites.foreign import RewritesFile
@@ -99,7 +100,7 @@ def grade(
             session.show(report, rewriter_grades.render_grade)
             return
         foreign = ScoresFile(scores, threshold, score_column, scale, score_of, read) if scores else None
-        options = GradeOptions(slices or (), fpr or (), attacks, reason, cache=not no_cache)
+        options = GradeOptions(slices or (), fpr or (), attacks or attack or False, reason, cache=not no_cache)
         system = foreign or detector or session.default_detector
         session.show(grade(session.home, split, system, options, command=session.command, track=common.track), render)
 
@@ -116,11 +117,13 @@ def render(report: "GradeReport") -> str:
 
     figures: list[list[Any]] = [
         ["AUROC", report.auroc],
+        ["AUPR", report.aupr],
         *([f"AI caught at {percent(each.false_alarms)} false alarms", each.rate] for each in report.caught),
         ["human texts in the ai band", report.false_alarms],
         ["AI texts in the ai band", report.ai_flagged],
         ["correct", report.correct],
         ["calibration error", report.calibration_error],
+        *([f"edits: {name}", figure] for name, figure in (report.edits.table() if report.edits else ())),
     ]
     bands = ["human in the ai band", "AI in the ai band"]
     by_slice = [

@@ -8,6 +8,7 @@ from lab.cli import (
     languagetool,
     models,
     parity,
+    ratings,
     rewrite,
     runs,
     score,
@@ -44,6 +45,7 @@ app.command()(runs.runs)
 app.command()(upkeep.doctor)
 app.add_typer(models.app, name="models")
 app.add_typer(guards.app, name="guard")
+app.add_typer(ratings.app, name="ratings")
 app.add_typer(sets.app, name="sets")
 tune.train.command(cls=Command)(train_rewriter.rewriter)
 app.add_typer(tune.train, name="train")

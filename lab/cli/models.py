@@ -10,8 +10,9 @@ from lab.cli import common
 if TYPE_CHECKING:
     from lab.models.listing import Listing, Model
 
-# As in labcore.engine.bundle, which is too slow to import for --help.
+# As in labcore.engine, which is too slow to import for --help.
 Kind = Literal["detector", "language-model", "embedder", "judge", "guard", "rewriter"]
+ZeroShot = Literal["likelihood", "fast-detect-gpt", "binoculars"]
 
 app = common.group("Add, install and inspect models.")
 
@@ -24,6 +25,11 @@ def add(
     revision: Annotated[str | None, Option(help="The hub commit. [default: the latest, which is then pinned]")] = None,
     ai_label: Annotated[list[str] | None, Option(help="The label that means AI, by name or index.")] = None,
     settings: Annotated[Path | None, Option(help="TOML: windows, normalisation, calibration, bands.")] = None,
+    method: Annotated[ZeroShot | None, Option(help="Make a detector of a language model, without training.")] = None,
+    observer: Annotated[str | None, Option(metavar="NAME[@COMMIT]", help="The method's second language model.")] = None,
+    base: Annotated[
+        str | None, Option(metavar="NAME[@COMMIT]", help="An edit detector's base. [default: its adapter's]")
+    ] = None,
     good_label: Annotated[str | None, Option(help="A judge's or guard's label for entailed or acceptable.")] = None,
     embedder: Annotated[str, Option(help="The stored model that aligns sentences for one of meaning.")] = "minilm",
     quantise: Annotated[bool, Option("--quantise", help="Give a rewriter 8-bit weights.")] = False,
@@ -32,7 +38,7 @@ def add(
 ) -> None:
     """Turn a Hugging Face model into a bundle."""
     with common.session(as_json) as session:
-        from lab.models.catalogue import add_model
+        from lab.models.adding import add_model
         from lab.models.listing import Model
 
         bundle = add_model(
@@ -43,6 +49,9 @@ def add(
             revision=revision,
             ai_label=ai_label or (),
             settings=settings,
+            method=method,
+            observer=observer,
+            base=base,
             good_label=good_label,
             embedder=embedder,
             quantise=quantise,
@@ -53,7 +62,9 @@ def add(
 
 @app.command()
 def install(
-    names: Annotated[list[str] | None, Argument(help="[default: the detectors and the guards]")] = None,
+    names: Annotated[
+        list[str] | None, Argument(help="[default: starter, roberta-openai, the rewriter and the guards]")
+    ] = None,
     as_json: common.Json = False,
 ) -> None:
     """Download and build the built-in models."""

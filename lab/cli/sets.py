@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from lab.cli import common
 from lab.cli.grade import render_looks
-from lab.files.options import LabelOptions, ReadOptions
+from lab.files.options import LabelOptions, PairOptions, ReadOptions
 
 if TYPE_CHECKING:
     from lab.sets import SetListing, SetSummary
@@ -56,6 +56,36 @@ def build(
             labels=LabelOptions(label_column, group_column, ai_value, human_value),
         )
         session.show(summary, _render)
+
+
+@app.command()
+def edits(
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Originals with their edits, and labelled texts.")],
+    out: common.OutPath,
+    embedder: common.EmbedderName = "minilm",
+    source_text_column: common.SourceTextColumn = None,
+    rewrite_column: common.RewriteColumn = None,
+    file_format: common.FileFormat = None,
+    encoding: common.Encoding = None,
+    sheet: common.Sheet = None,
+    no_cache: common.NoCache = False,
+    as_json: common.Json = False,
+) -> None:
+    """Label originals and edits, with each edit's magnitude, as rows to build a set from."""
+    with common.session(as_json) as session:
+        from lab.magnitudes import label_edits
+
+        read, columns = (
+            ReadOptions(None, None, file_format, encoding, sheet),
+            PairOptions(source_text_column, rewrite_column),
+        )
+        summary = label_edits(
+            session.home, files, out, embedder, read=read, columns=columns, cache=not no_cache, track=common.track
+        )
+        counts = f"{summary.originals:,} originals, {summary.edits:,} edits and {summary.others:,} other texts"
+        session.show(
+            summary, lambda _: f"Wrote {counts} to {out}. The median edit moved {summary.median_magnitude:.3f}."
+        )
 
 
 @app.command()

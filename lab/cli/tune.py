@@ -1,21 +1,30 @@
 """`lab calibrate` and `lab train`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from lab.cli import common
-from lab.files.options import LabelOptions, ReadOptions
-from lab.training.options import JudgeOptions, TrainOptions
+from lab.files.options import LabelOptions, PairOptions, ReadOptions
+from lab.training.options import EditOptions, JudgeOptions, TrainOptions, Tune
 
 if TYPE_CHECKING:
     from lab.grading.calibrate import Calibrated
     from lab.models.listing import DetectorModel
     from lab.training.detector import Trained
+    from lab.training.edits import TrainedEdits
     from lab.training.judge import TrainedJudge
+    from lab.training.trainer import Stopping
 
 train = common.group("Train a model from labelled files.")
+
+Backbone = Annotated[str, Option(help="A hub name or a folder.")]
+Revision = Annotated[str | None, Option(help="The backbone's hub commit.")]
+Epochs = Annotated[float | None, Option(min=0.01, help="At most; training stops when dev texts stall. [default: 3]")]
+LearningRate = Annotated[float | None, Option(min=1e-8, help="[default: 5e-4 with LoRA, 3e-5 in full]")]
+Budget = Annotated[float | None, Option(help="Set the bands to this false-alarm budget, on held-out scores.")]
+Settings = Annotated[Path | None, Option(help="TOML: windows, normalisation, scope, bands.")]
 
 
 def calibrate(
@@ -53,16 +62,19 @@ def detector(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Labelled texts.")],
     name: common.NewName,
     exclude: common.Exclude = None,
-    backbone: Annotated[str, Option(help="A hub name or a folder.")] = TrainOptions.backbone,
-    revision: Annotated[str | None, Option(help="The backbone's hub commit.")] = None,
-    layers: Annotated[int, Option(help="How many of the backbone's layers to keep.")] = TrainOptions.layers,
-    regularisation: Annotated[float, Option(help="The head's L2 penalty.")] = TrainOptions.regularisation,
-    fpr: Annotated[float | None, Option(help="Set the bands to this false-alarm budget, on held-out scores.")] = None,
+    backbone: Backbone = TrainOptions.backbone,
+    revision: Revision = None,
+    layers: Annotated[int | None, Option(help="How many layers to keep. [default: 6, or all with --tune]")] = None,
+    tune: Annotated[Tune, Option(help="The head alone, or the backbone too.")] = "head",
+    epochs: Epochs = None,
+    learning_rate: LearningRate = None,
+    regularisation: Annotated[float | None, Option(help="The head's L2 penalty. [default: 0.3]")] = None,
+    fpr: Budget = None,
     leave_out: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Report the AUROC on each value, trained without it.")
     ] = None,
-    settings: Annotated[Path | None, Option(help="TOML: windows, normalisation, scope, bands.")] = None,
-    seed: Annotated[int, Option(help="Deals the folds.")] = TrainOptions.seed,
+    settings: Settings = None,
+    seed: common.Seed = 0,
     replace: common.Replace = False,
     label_column: common.LabelColumn = None,
     group_column: common.GroupColumn = None,
@@ -74,7 +86,7 @@ def detector(
     sheet: common.Sheet = None,
     as_json: common.Json = False,
 ) -> None:
-    """Fit a head on a frozen backbone. Run it again to resume."""
+    """Fit a head on a backbone, which is frozen unless it is tuned. Run it again to resume."""
     with common.session(as_json) as session:
         from lab.training.detector import train_detector
 
@@ -82,7 +94,19 @@ def detector(
             session.home,
             name,
             files,
-            TrainOptions(backbone, revision, layers, regularisation, fpr, leave_out or (), settings, seed),
+            TrainOptions(
+                backbone=backbone,
+                revision=revision,
+                layers=layers,
+                tune=tune,
+                epochs=epochs,
+                learning_rate=learning_rate,
+                regularisation=regularisation,
+                rate=fpr,
+                leave_out=leave_out or (),
+                settings=settings,
+                seed=seed,
+            ),
             exclude=exclude or (),
             read=ReadOptions(text_column, None, file_format, encoding, sheet),
             labels=LabelOptions(label_column, group_column, ai_value, human_value),
@@ -92,12 +116,70 @@ def detector(
         session.show(trained, _render_trained)
 
 
+@train.command(cls=common.Command)
+def edits(
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Originals with their edits, and labelled texts.")],
+    name: common.NewName,
+    exclude: common.Exclude = None,
+    backbone: Backbone = EditOptions.backbone,
+    revision: Revision = None,
+    layers: Annotated[int | None, Option(help="How many layers to keep. [default: 8]")] = None,
+    tune: Annotated[Literal["head", "lora"], Option(help="The head alone, or adapters too.")] = "head",
+    epochs: Epochs = None,
+    learning_rate: LearningRate = None,
+    embedder: common.EmbedderName = EditOptions.embedder,
+    fpr: Budget = None,
+    settings: Settings = None,
+    seed: common.Seed = 0,
+    replace: common.Replace = False,
+    source_text_column: common.SourceTextColumn = None,
+    rewrite_column: common.RewriteColumn = None,
+    label_column: common.LabelColumn = None,
+    group_column: common.GroupColumn = None,
+    ai_value: common.AiValue = "ai",
+    human_value: common.HumanValue = "human",
+    text_column: common.TextColumn = None,
+    file_format: common.FileFormat = None,
+    encoding: common.Encoding = None,
+    sheet: common.Sheet = None,
+    as_json: common.Json = False,
+) -> None:
+    """Fit a detector of how much a model edited a text. Run it again to resume."""
+    with common.session(as_json) as session:
+        from lab.training.edits import train_edits
+
+        trained = train_edits(
+            session.home,
+            name,
+            files,
+            EditOptions(
+                backbone=backbone,
+                revision=revision,
+                layers=layers,
+                tune=tune,
+                epochs=epochs,
+                learning_rate=learning_rate,
+                embedder=embedder,
+                rate=fpr,
+                settings=settings,
+                seed=seed,
+            ),
+            exclude=exclude or (),
+            read=ReadOptions(text_column, None, file_format, encoding, sheet),
+            labels=LabelOptions(label_column, group_column, ai_value, human_value),
+            columns=PairOptions(source_text_column, rewrite_column),
+            replace=replace,
+            track=common.track,
+        )
+        session.show(trained, _render_edits)
+
+
 @train.command()
 def judge(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Sentences labelled acceptable or not, as in CoLA.")],
     name: common.NewName,
-    backbone: Annotated[str, Option(help="A hub name or a folder.")] = JudgeOptions.backbone,
-    revision: Annotated[str | None, Option(help="The backbone's hub commit.")] = None,
+    backbone: Backbone = JudgeOptions.backbone,
+    revision: Revision = None,
     epochs: Annotated[float, Option(min=0.01)] = JudgeOptions.epochs,
     learning_rate: Annotated[float, Option(min=1e-8)] = JudgeOptions.learning_rate,
     seed: common.Seed = JudgeOptions.seed,
@@ -151,6 +233,19 @@ def _render_trained(model: "Trained") -> str:
     rows: list[list[Any]] = [["its own group", model.held_out_auroc]]
     rows += [[f"{column}={v}", auroc] for column, values in model.left_out.items() for v, auroc in values.items()]
     return (
-        f"{_heading(model)}\n  fitted on {model.texts['human']:,} human and {model.texts['ai']:,} AI texts\n\n"
-        + common.table([["trained without", "AUROC"], *rows], "  ", left=2)
+        f"{_heading(model)}\n  fitted on {model.texts['human']:,} human and {model.texts['ai']:,} AI texts\n"
+        f"{_render_stopping(model.stopping)}\n" + common.table([["trained without", "AUROC"], *rows], "  ", left=2)
     )
+
+
+def _render_edits(model: "TrainedEdits") -> str:
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in model.texts.items())
+    return (
+        f"{_heading(model)}\n  fitted on texts: {counts}\n{_render_stopping(model.stopping)}\n"
+        "On originals that it was not fitted on:\n"
+        + (common.table(model.held_out.table(), "  ", left=2) if model.held_out else "  no edit was held out")
+    )
+
+
+def _render_stopping(stopping: "Stopping | None") -> str:
+    return f"  kept step {stopping.kept:,}; took {stopping.taken:,} of {stopping.planned:,}\n" if stopping else ""

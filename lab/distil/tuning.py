@@ -13,7 +13,9 @@ from guards.settings import GuardSpec
 from lab.distil.labelled import Labelled
 from lab.judges.judge import Judge
 from lab.models import making, pretrained
+from lab.models.encoder import Encoder
 from lab.models.head import HEAD, Head
+from lab.models.probe import Features
 from lab.training.features import extract
 from lab.training.finetune import Lesson, fine_tune
 from lab.training.trainer import Schedule
@@ -76,7 +78,8 @@ def refit(home: Home, backbone: Path, start: Head, bad: dict[str, float], track:
     model, tokenizer = pretrained.load_backbone(backbone, start.depth), pretrained.load_tokenizer(backbone)
     bare = pretrained.bare_tokenizer(tokenizer)
     splitter = Splitter(bare, policy := WindowPolicy(size=pretrained.usual_window(model.config, tokenizer)))
-    windows = extract(home, model, len(start.weights), splitter, [bare.to_str(), policy.size], list(bad), track)
+    features = Features(Encoder(model), len(start.weights))
+    windows = extract(home, features, splitter, [bare.to_str(), policy.size], list(bad), track)
     design, weight = windows.features.astype(np.float32), windows.tokens / (windows.tokens + start.prior)
     missed = -np.array(list(bad.values()))[windows.text] - (design @ start.weights.ravel() + start.offset) * weight
     centre, spread = design.mean(0), design.std(0) + 1e-6

@@ -10,8 +10,8 @@ from lab.files.rows import Row
 from lab.files.table import Id, Table, open_table, text_in
 from labcore.engine.errors import BadInput
 
-_SOURCES = ("source_text", "original")
-_REWRITES = ("rewrite", "text", "generation")
+SOURCES = ("source_text", "original")
+REWRITES = ("rewrite", "text", "generation")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Pair:
 class Pairs:
     def __init__(self, table: Table, options: PairOptions) -> None:
         self.table = table
-        source, rewrite = table.column(options.source_column, _SOURCES), table.column(options.rewrite_column, _REWRITES)
+        source, rewrite = table.column(options.source_column, SOURCES), table.column(options.rewrite_column, REWRITES)
         if not source:
             raise table.missing("source_text", "--source-text-column")
         if not rewrite:
@@ -49,5 +49,12 @@ def open_pairs(
 ) -> Iterator[Pairs]:
     options = options or PairOptions()
     named = [name for name in (options.source_column, options.rewrite_column) if name and not name.isdigit()]
-    with open_table(file, replace(read or ReadOptions(), text_column=None), named or [*_SOURCES, *_REWRITES]) as table:
+    with open_table(file, replace(read or ReadOptions(), text_column=None), named or [*SOURCES, *REWRITES]) as table:
         yield Pairs(table, options)
+
+
+def holds_pairs(file: str | Path, read: ReadOptions | None = None, options: PairOptions | None = None) -> bool:
+    """Whether it has a column of originals, as against single texts."""
+    named = options and options.source_column
+    with open_table(file, read, [*SOURCES, *REWRITES, *filter(None, [named])]) as table:
+        return any(map(table.has, [named] if named else SOURCES))

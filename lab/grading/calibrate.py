@@ -13,7 +13,7 @@ from lab.models.catalogue import check_free, find_model
 from lab.models.listing import DetectorModel, Model
 from lab.models.making import with_settings
 from lab.models.settings_file import Overrides
-from lab.models.tuning import Tuning
+from lab.models.tuning import Tuning, human_scores
 from labcore.engine.detector import Score
 from labcore.engine.errors import BadInput, Refused
 from labcore.engine.scale import Calibration, combine
@@ -68,16 +68,21 @@ def calibrate(
     calibration = bundle.settings.calibration
     if any(row.label == "ai" for row in rows):
         calibration = calibration.then(fit_calibration(scored(calibration)))
+    elif not bundle.settings.scope.calibrated:
+        raise Refused(f"{detector} has no probabilities yet, and fitting them takes AI texts, which {reference} lacks")
     else:
         log.warning("There are no AI texts here, so the probabilities stay as they were and only the bands move.")
     final = scored(calibration)
     bands = fit_bands(final, [OUT_OF_SCOPE.isdisjoint(score.cautions) for score in scores], rate, humans)
 
-    seen = tuning.model_copy(update={"calibrated": tuning.calibrated | {fingerprint(row.text) for row in rows}})
+    calibrated_on = tuning.calibrated | {fingerprint(row.text) for row in rows}
+    reference_scores = human_scores([row.example() for row in rows], final.log_odds, final.group)
+    seen = tuning.model_copy(update={"calibrated": calibrated_on, "humans": reference_scores})
     changes = Overrides({"calibration": calibration.model_dump(), "bands": bands.model_dump()})
     calibrated = with_settings(home, bundle, changes, seen)
     home.models.names.point(name, calibrated.digest, replace)
-    answers = (Answer(x, bands.of(x, score.cautions)) for x, score in zip(final.log_odds, scores, strict=True))
+    cautions = (OUT_OF_SCOPE.intersection(score.cautions) for score in scores)
+    answers = (Answer(x, bands.of(x, list(own))) for x, own in zip(final.log_odds, cautions, strict=True))
     graded = list(map(Graded.of, rows, answers))
     return Calibrated(
         **dict(Model.of(name, calibrated)),

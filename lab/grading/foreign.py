@@ -98,7 +98,7 @@ def _rows_of(table: Table, column: str, ids: Sequence[str]) -> tuple[list[FileRo
         raise table.missing("id", "--id-column")
     wanted = set(ids)
     given = [
-        (_as_wanted(str(id_), wanted), row) for id_, row in table.identified() if not is_missing(row.cells.get(key))
+        (as_wanted(str(id_), wanted), row) for id_, row in table.identified() if not is_missing(row.cells.get(key))
     ]
     found = dict(given)
     faults = {
@@ -110,7 +110,7 @@ def _rows_of(table: Table, column: str, ids: Sequence[str]) -> tuple[list[FileRo
     return [found[id_] for id_ in ids], len(found) - len(ids)
 
 
-def _as_wanted(id_: str, wanted: set[str]) -> str:
+def as_wanted(id_: str, wanted: set[str]) -> str:
     """pandas writes the id 7 as 7.0 once its column has a gap."""
     return id_ if id_ in wanted else re.sub(r"(?<=\d)\.0$", "", id_.strip())
 

@@ -8,7 +8,9 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from lab.files.rows import column_key
 from lab.grading.attacks import ATTACKS, attacked
+from lab.grading.edits import EditFigures
 from lab.grading.figures import USUAL_RATES, Figures, Graded, as_scored, flagged, slices
 from lab.grading.foreign import Foreign, ScoresFile
 from lab.grading.results import Grade, GradeReport, UnderAttack, open_grade
@@ -34,7 +36,7 @@ _FEW_GROUPS = 20
 class GradeOptions:
     slices: Sequence[str] = ()
     rates: Sequence[float] = ()  # false-alarm rates besides the usual two
-    attacks: bool = False
+    attacks: bool | Sequence[str] = False  # all of them, or those named
     reason: str | None = None
     cache: bool = True
 
@@ -57,7 +59,7 @@ def grade(
         system = Stored(home, detector, find_model(home, detector), options.cache, track)
     else:
         system = Foreign(detector, rows)
-    notes = [*system.notes, *_tuned_on(system, rows, reference, split), *_shared_rows(home, frozen, split)]
+    notes = [*system.notes, *_tuned_on(system, rows, reference, split), *shared_rows(home, frozen, split)]
 
     def run(before_visible: Callable[[Run], None] | None = None) -> str:
         result, graded = _measure(system, frozen, split, rows, options, notes)
@@ -100,6 +102,24 @@ def _check(options: GradeOptions, detector: str | ScoresFile, rows: Sequence[Row
     if not all(0 < rate <= 0.5 for rate in options.rates):
         raise BadInput("--fpr is a rate above 0 and up to 0.5, such as 0.001")
     slices(rows, options.slices)
+    _attacks(options)
+
+
+def _attacks(options: GradeOptions) -> list[str]:
+    if isinstance(options.attacks, bool):
+        return list(ATTACKS) if options.attacks else []
+    known = {column_key(name): name for name in ATTACKS}
+    if unknown := [name for name in options.attacks if column_key(name) not in known]:
+        raise BadInput(f'there is no attack "{unknown[0]}". There are: {", ".join(ATTACKS)}')
+    return [known[column_key(name)] for name in options.attacks]
+
+
+def _edit_figures(rows: Sequence[Row], graded: Sequence[Graded], notes: list[str]) -> EditFigures | None:
+    try:
+        return EditFigures.of(as_scored(graded), [row.example().magnitude for row in rows])
+    except BadInput as error:  # the column may be about something else
+        notes.append(f"There are no figures for edits, since {error}.")
+        return None
 
 
 def _tuned_on(system: Stored | Foreign, rows: Sequence[Row], reference: str, split: Split) -> list[str]:
@@ -114,7 +134,7 @@ def _tuned_on(system: Stored | Foreign, rows: Sequence[Row], reference: str, spl
     return [f"{finding}, so these figures flatter it."]
 
 
-def _shared_rows(home: Home, frozen: FrozenSet, split: Split) -> list[str]:
+def shared_rows(home: Home, frozen: FrozenSet, split: Split) -> list[str]:
     notes = []
     for overlap in Sets(home).overlaps(frozen, split):
         notes.append(finding := f"{overlap.rows:,} of these rows are in the test split of {overlap.name} too.")
@@ -143,9 +163,7 @@ def _measure(
         notes.append(f"{cautioned:,} of the texts carry a caution ({kinds}), and count like the rest.")
     if (groups := len({row.cluster for row in rows})) < min(_FEW_GROUPS, len(rows)):
         notes.append(f"The texts fall into only {groups} independent groups, so the intervals are wide and rough.")
-    attacks = {}
-    if options.attacks and isinstance(system, Stored):
-        attacks = {name: _attack(name, system, rows, graded) for name in ATTACKS}
+    attacks = {name: _attack(name, system, rows, graded) for name in _attacks(options) if isinstance(system, Stored)}
     result = Grade(
         **dict(figures),
         detector=system.name,
@@ -153,12 +171,14 @@ def _measure(
         set=frozen.name,
         split=split,
         content=frozen.manifest.splits[split].content,
-        notes=notes,
         slices={
             column: {value: Figures.of([graded[i] for i in places], rates) for value, places in values.items()}
             for column, values in slices(rows, options.slices).items()
         },
         attacks=attacks,
+        aupr=ranking.aupr(as_scored(graded)),
+        edits=_edit_figures(rows, graded, notes),
+        notes=notes,
     )
     return result, graded
 

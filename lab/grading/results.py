@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from lab.grading.edits import EditFigures
 from lab.grading.figures import Figures, Graded
 from labcore.engine.errors import BadInput
 from labcore.engine.values import Value
@@ -29,6 +30,8 @@ class Grade(Figures):
     notes: list[str]
     slices: dict[str, dict[str, Figures]]
     attacks: dict[str, UnderAttack]
+    aupr: Estimate | None = None
+    edits: EditFigures | None = None
 
 
 class GradeReport(Grade):

@@ -89,7 +89,7 @@ class TorchRoute:
         return f"torch {version('torch')} {self.dtype} on {where}"
 
     def __call__(self, bundle: Bundle) -> Network:
-        from lab.models.classifier import load_module
+        from lab.models.modules import load_module
 
         return TorchNetwork(load_module(bundle), self.device, self.dtype)
 

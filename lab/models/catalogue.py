@@ -1,13 +1,11 @@
-"""Adding models to the store, and finding them by name.
+"""The built-in models, and finding a model by name.
 
-bundle = add_model(home, "prod", "openai-community/roberta-base-openai-detector")
-bundle = find_model(home, "prod")
+bundle = find_model(home, "starter")
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from lab import starter
 from lab.models import making
@@ -17,22 +15,35 @@ from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
 from lab.starter import guards
 from labcore.engine.bundle import TUNING, Bundle, Kind
-from labcore.engine.completions import Endpoint
 from labcore.engine.errors import BadInput, Unavailable
+from labcore.engine.settings import ZeroShot
 from labcore.store.home import Home
 from labcore.store.names import check_name, locked
 
 log = logging.getLogger(__name__)
 
 EMBEDDER, REWRITER = "minilm", "starter-rewriter"
-_SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac"
-USUAL = ("starter", "roberta-openai", "meaning", "readability")  # the others serve one command each
+_ROBERTA = starter.BACKBONE, starter.REVISION
+USUAL = ("starter", "roberta-openai", REWRITER, "meaning", "readability")  # the others serve one command each
 
 
 def _starter(home: Home) -> Bundle:
-    head, settings = Head.read(starter.FOLDER / HEAD), Overrides.read(starter.SETTINGS)
-    tuning = Tuning.model_validate_json((starter.FOLDER / TUNING).read_bytes())
-    return making.store_head(home, *locate(starter.BACKBONE, starter.REVISION), head, settings, tuning)
+    head = Head.read(starter.FOLDER / "starter" / HEAD)
+    return making.store_head(home, *locate(*_ROBERTA), head, *_fitted("starter"))
+
+
+def _starter_edits(home: Home) -> Bundle:
+    folder = starter.FOLDER / "starter-edits"
+    return making.store_distance(home, folder, *locate(*_ROBERTA), *_fitted(folder.name), starter.EDIT_LAYERS)
+
+
+def _zero_shot(method: ZeroShot, home: Home) -> Bundle:
+    return making.store_zero_shot(home, method, [locate(*each) for each in starter.ZERO_SHOT[method]], *_fitted(method))
+
+
+def _fitted(name: str) -> tuple[Overrides, Tuning]:
+    folder = starter.FOLDER / name
+    return Overrides.read(folder / starter.SETTINGS), Tuning.model_validate_json((folder / TUNING).read_bytes())
 
 
 def _pinned(kind: Kind, repository: str, commit: str, home: Home) -> Bundle:
@@ -41,12 +52,14 @@ def _pinned(kind: Kind, repository: str, commit: str, home: Home) -> Bundle:
 
 BUILT_IN: dict[str, Callable[[Home], Bundle]] = {
     "starter": _starter,
+    "starter-edits": _starter_edits,
+    **{method: partial(_zero_shot, method) for method in starter.ZERO_SHOT},
     "roberta-openai": partial(
         _pinned, "detector", "openai-community/roberta-base-openai-detector", "6cba99c003b711c7fe94f8a3aa2be35a792cb6fa"
     ),
-    "smollm2": partial(_pinned, "language-model", *_SMOLLM2),
+    "smollm2": partial(_pinned, "language-model", *starter.SMOLLM2_INSTRUCT),
     REWRITER: lambda home: making.import_model(
-        home, "rewriter", *locate(*_SMOLLM2), Overrides.read(starter.FOLDER / "rewriter.toml")
+        home, "rewriter", *locate(*starter.SMOLLM2_INSTRUCT), Overrides.read(starter.FOLDER / "rewriter.toml")
     ),
     EMBEDDER: partial(
         _pinned, "embedder", "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
@@ -61,45 +74,6 @@ BUILT_IN: dict[str, Callable[[Home], Bundle]] = {
     "meaning": lambda home: guards.Recipe.read("meaning").apply(home, find_model(home, "meaning-student")),
     "readability": lambda home: guards.Recipe.read("readability").apply(home, find_model(home, "readability-student")),
 }
-
-
-def add_model(
-    home: Home,
-    name: str,
-    source: str | Path,
-    *,
-    kind: Kind = "detector",
-    revision: str | None = None,
-    ai_label: Sequence[str] = (),
-    settings: Path | None = None,
-    good_label: str | None = None,
-    embedder: str = EMBEDDER,
-    quantise: bool = False,
-    replace: bool = False,
-) -> Bundle:
-    """Store a folder, a hub model, or a stored detector with other settings, under a name."""
-    check_free(name)
-    overrides = Overrides.read(settings, [ai_label] if isinstance(ai_label, str) else ai_label)
-    if (ai_label and kind != "detector") or (settings and kind not in ("detector", "rewriter")):
-        raise BadInput("--ai-label is for detectors, and --settings for detectors and rewriters")
-    if quantise and kind != "rewriter":
-        raise BadInput("--quantise is for rewriters")
-    if (good_label or embedder != EMBEDDER) and kind not in ("judge", "guard"):
-        raise BadInput("--good-label and --embedder are for judges and guards")
-    source = str(source)
-    stored = kind in ("detector", "rewriter") and not revision and (source in BUILT_IN or home.models.find(source))
-    if stored and not (Path(source) / "config.json").exists():
-        with_settings = making.with_settings if kind == "detector" else making.with_rewriter_settings
-        bundle = with_settings(home, find_model(home, source), overrides)
-    elif kind == "rewriter" and "://" in source:
-        bundle = making.store_server(home, Endpoint.parse(source), overrides)
-    else:
-        aligner = partial(find_model, home, embedder)
-        bundle = making.import_model(home, kind, *locate(source, revision), overrides, good_label, embedder=aligner)
-    if quantise:
-        bundle = making.quantised_rewriter(home, bundle)
-    home.models.names.point(name, bundle.digest, replace)
-    return bundle
 
 
 def check_free(name: str) -> None:

@@ -4,11 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from lab.models.encoder import DEBERTAS, Encoder, Packing
-from lab.models.head import HEAD, Head
-from lab.models.pretrained import load_backbone, load_model
-from lab.models.probe import Probe
-from labcore.engine.bundle import Bundle
+from lab.models.encoder import DEBERTAS, Encoder, Packing, rotary_positions
 
 
 class PackedClassifier(nn.Module):
@@ -39,21 +35,12 @@ class PlainClassifier(nn.Module):
             model.config.pad_token_id = -1  # a decoder refuses a batch without one, and no token has this id
 
     def forward(self, input_ids: Tensor) -> Tensor:
-        logits: Tensor = self.model(input_ids=input_ids).logits
+        logits: Tensor = self.model(input_ids=input_ids, **rotary_positions(self.model, input_ids)).logits
         return logits
 
 
 def classifier(model: Any) -> nn.Module:
     return (PackedClassifier(model) if Encoder.supports(model.config) else PlainClassifier(model)).eval()
-
-
-def load_module(bundle: Bundle) -> nn.Module:
-    """The module that a bundle's graph was exported from."""
-    source = bundle.verified_source()
-    if HEAD in bundle.manifest.source_files:
-        head = Head.read(source / HEAD)
-        return Probe(load_backbone(source, head.depth), head).eval()
-    return classifier(load_model(source))
 
 
 def _head(model: Any) -> list[nn.Module]:

@@ -18,7 +18,7 @@ from lab.models.head import HEAD, Head
 from lab.models.probe import Probe
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
-from labcore.engine.bundle import SOURCE, TOKENIZER, Bundle, Kind, Manifest, Origin, hash_folder
+from labcore.engine.bundle import SOURCE, TOKENIZER, Bundle, Kind, Manifest, Origin, hash_folder, hash_tree
 from labcore.engine.errors import Unavailable
 from labcore.engine.network import ExactNetwork, run_windows
 from labcore.engine.settings import DetectorSpec, Signature
@@ -40,9 +40,9 @@ def convert(folder: Path, origin: Origin, overrides: Overrides, tuning: Tuning |
     defaults = {"windows": {"size": pretrained.usual_window(config, tokenizer)}}
     spec = overrides.apply(pretrained.signature(config, tokenizer), defaults)
     model.save_pretrained(draft / SOURCE)
-    if tuning:
-        tuning.write(draft)
-    return build("detector", classifier(model), lambda inputs: model(**inputs).logits, tokenizer, spec, origin, draft)
+    return build(
+        "detector", classifier(model), lambda inputs: model(**inputs).logits, tokenizer, spec, origin, draft, tuning
+    )
 
 
 def convert_head(folder: Path, origin: Origin, head: Head, overrides: Overrides, tuning: Tuning, draft: Path) -> Bundle:
@@ -51,9 +51,10 @@ def convert_head(folder: Path, origin: Origin, head: Head, overrides: Overrides,
     spec = overrides.apply(head_signature(backbone, tokenizer), {})
     backbone.save_pretrained(draft / SOURCE)
     head.write(draft / SOURCE / HEAD)
-    tuning.write(draft)
     probe = Probe(backbone, head).eval()
-    return build("detector", probe, partial(probe.through_transformers, backbone), tokenizer, spec, origin, draft)
+    return build(
+        "detector", probe, partial(probe.through_transformers, backbone), tokenizer, spec, origin, draft, tuning
+    )
 
 
 def head_signature(backbone: Any, tokenizer: Any) -> Signature:
@@ -70,12 +71,15 @@ def build(
     spec: DetectorSpec | LanguageSpec,
     origin: Origin,
     draft: Path,
+    tuning: Tuning | None = None,
 ) -> Bundle:
     """Export a module into a draft. Weights that the lab will need again must already be in its source folder."""
     bare = pretrained.bare_tokenizer(tokenizer)
     Splitter(bare, spec.settings.windows)  # refuses a policy that cannot work, before the slow part
     bare.save(str(draft / TOKENIZER), pretty=False)
     tokenizer.save_pretrained(draft / SOURCE)
+    if tuning:
+        tuning.write(draft)
     export(module, draft)
     _check_against_transformers(draft / GRAPH, reference, tokenizer, spec.settings.windows.size)
     return seal(kind, {"score": GRAPH}, spec, origin, draft)
@@ -89,7 +93,7 @@ def seal(kind: Kind, graphs: dict[str, str], spec: Value, origin: Origin, draft:
         files=hash_folder(draft),
         spec=spec.model_dump(mode="json"),
         origin=origin.model_copy(update={"exported_with": tools}),
-        source_files=hash_folder(draft / SOURCE),
+        source_files=hash_tree(draft / SOURCE),
     )
     return Bundle.seal(draft, manifest)
 

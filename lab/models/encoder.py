@@ -36,6 +36,18 @@ class Packing:
         return packed.index_select(0, self.places[:, 0])
 
 
+def rotary_positions(model: Any, input_ids: Tensor) -> dict[str, Tensor]:
+    """For a model with rotary embeddings, whose operator in ONNX Runtime wants positions for each row."""
+    if not getattr(model.config, "rope_parameters", None):
+        return {}
+    return {"position_ids": torch.arange(input_ids.shape[1], device=input_ids.device).expand_as(input_ids)}
+
+
+def ordered_sum(values: Tensor) -> Tensor:
+    """Along the second axis. A running sum adds in order, so unlike a plain one its bits do not depend on padding."""
+    return values.cumsum(1)[:, -1:]
+
+
 class SelfAttention(nn.Module):
     def __init__(self, query: nn.Module, key: nn.Module, value: nn.Module, heads: int) -> None:
         super().__init__()

@@ -1,11 +1,14 @@
 """Finding a model's files, in a folder or on the hub."""
 
+import json
 from pathlib import Path
 
 from lab import starter
 from labcore.engine.bundle import Origin, hash_folder
 from labcore.engine.errors import BadInput, Unavailable
 from labcore.engine.values import hash_json
+
+OOD_HEAD, ADAPTER = "ood_head.pt", "adapter_config.json"
 
 # A pattern's * matches folders too. The numbered ones are a sentence-transformers model's parts.
 _DESCRIPTION = [
@@ -15,7 +18,7 @@ _DESCRIPTION = [
     "*.model",
     "model*.safetensors",
     "adapter_model.safetensors",
-    "ood_head.pt",
+    OOD_HEAD,
 ]
 _PICKLED_WEIGHTS = ["pytorch_model*.bin"]
 
@@ -38,6 +41,16 @@ def locate(source: str, revision: str | None) -> tuple[Path, Origin]:
 def locate_backbone(source: str, revision: str | None) -> tuple[Path, Origin]:
     """The default backbone is pinned."""
     return locate(source, revision or (starter.REVISION if source == starter.BACKBONE else None))
+
+
+def base_of(folder: Path) -> str | None:
+    """The model that the adapter in this folder was trained on, if there is one."""
+    try:
+        return str(json.loads((folder / ADAPTER).read_bytes())["base_model_name_or_path"])
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError):
+        raise BadInput(f"{folder / ADAPTER} does not name its base model. Name it with --base.") from None
 
 
 def identity(folder: Path, origin: Origin) -> str:

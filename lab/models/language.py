@@ -1,5 +1,6 @@
-"""Turning a causal language model into a bundle that gives each token's surprisal."""
+"""Token statistics of causal language models, and the bundle that gives each token's surprisal."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from lab.models import pretrained
 from lab.models.convert import build
-from lab.models.encoder import Packing
+from lab.models.encoder import Packing, rotary_positions
 from labcore.engine.bundle import Bundle, Origin
 from labcore.engine.errors import BadInput
 from labcore.engine.surprisal import LanguageSettings, LanguageSignature, LanguageSpec
@@ -18,8 +19,8 @@ _LONGEST_WINDOW = 2048  # attention's memory grows with its square
 _VOCABULARY_SLICE = 2048
 
 
-class Surprisals(nn.Module):
-    """Takes the vocabulary a slice at a time, so that no table of tokens by vocabulary ever exists."""
+class Predictor(nn.Module):
+    """Gives its logits a slice of the vocabulary at a time, so that no table of tokens by vocabulary ever exists."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -29,20 +30,55 @@ class Surprisals(nn.Module):
             for part in self.output.weight.split(_VOCABULARY_SLICE)
         )
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+    def forward(self, input_ids: Tensor, packing: Packing) -> Tensor:
         # The padding is on the right, where a causal model does not look.
+        states = self.base(input_ids=input_ids, use_cache=False, **rotary_positions(self.base, input_ids))
+        return packing.pack(states.last_hidden_state)
+
+
+@dataclass(frozen=True)
+class TokenStatistics:
+    """For each real token, in nats, of the token that comes next."""
+
+    surprisal: Tensor
+    expected: Tensor  # the surprisal's mean, had the observer chosen that token
+    variance: Tensor
+
+
+def token_statistics(model: Predictor, observer: Predictor, input_ids: Tensor, packing: Packing) -> TokenStatistics:
+    """The exporter drops whatever is not read."""
+    hidden = model(input_ids, packing)
+    observed = hidden if observer is model else observer(input_ids, packing)
+    following = packing.pack(nn.functional.pad(input_ids[:, 1:], (0, 1)))
+    chosen = (hidden * nn.functional.embedding(following, model.output.weight)).sum(1, keepdim=True)
+    parts = []
+    for own, other in zip(model.slices, observer.slices, strict=True):
+        total, within = _normalised(hidden @ own)
+        seen_total, seen = (total, within) if observer is model else _normalised(observed @ other)
+        weighted = seen.exp() * within
+        mean = weighted.sum(1, keepdim=True)
+        parts.append((total, seen_total, total + mean, (weighted * within).sum(1, keepdim=True) - mean**2))
+    totals, seen_totals, means, variances = (torch.cat(each, 1) for each in zip(*parts, strict=True))
+    total, shares = _normalised(totals)[0], seen_totals.softmax(1)
+    mean = (shares * means).sum(1, keepdim=True)
+    variance = (shares * (variances + (means - mean) ** 2)).sum(1, keepdim=True)
+    return TokenStatistics(total - chosen, total - mean, variance)
+
+
+def _normalised(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Their log-sum-exp and log-softmax. ONNX Runtime's softmax is vectorised, and its ReduceLogSumExp is not."""
+    within = logits.log_softmax(1)
+    return logits[:, :1] - within[:, :1], within
+
+
+class Surprisals(nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = Predictor(model)
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         packing = Packing(attention_mask)
-        positions = torch.arange(input_ids.shape[1]).expand_as(input_ids)  # ONNX Runtime wants a row for each window
-        hidden = packing.pack(self.base(input_ids=input_ids, position_ids=positions, use_cache=False).last_hidden_state)
-        following = packing.pack(input_ids.roll(-1, 1))
-        chosen = (hidden * nn.functional.embedding(following, self.output.weight)).sum(1, keepdim=True)
-        totals = [_log_sum_exp(hidden @ part) for part in self.slices]
-        return packing.unpack(_log_sum_exp(torch.cat(totals, 1)) - chosen).squeeze(2)
-
-
-def _log_sum_exp(logits: Tensor) -> Tensor:
-    # ONNX Runtime's softmax is vectorised, and its ReduceLogSumExp is not.
-    return logits[:, :1] - logits.log_softmax(1)[:, :1]
+        return packing.unpack(token_statistics(self.model, self.model, input_ids, packing).surprisal).squeeze(2)
 
 
 def convert_language_model(folder: Path, origin: Origin, draft: Path) -> Bundle:

@@ -20,6 +20,7 @@ from labcore.engine.errors import BadInput
 from labcore.engine.hardware import release_memory
 from labcore.engine.restyle import Rates
 from labcore.engine.rewriter import Local, Remote, RewriterSettings, RewriterSpec, Rules
+from labcore.engine.settings import ZeroShot
 from labcore.engine.values import Value
 from labcore.engine.windows import Splitter
 from labcore.engine.writers import GENERATE
@@ -91,6 +92,32 @@ def store_head(home: Home, backbone: Path, origin: Origin, head: Head, settings:
     from lab.models.convert import convert_head
 
     return _kept(home, lambda draft: convert_head(backbone, origin, head, settings, tuning, draft))
+
+
+def store_zero_shot(
+    home: Home,
+    method: ZeroShot,
+    located: Sequence[tuple[Path, Origin]],
+    settings: Overrides,
+    tuning: Tuning | None = None,
+) -> Bundle:
+    from lab.models.zero_shot import convert_zero_shot
+
+    return _kept(home, lambda draft: convert_zero_shot(method, located, settings, tuning, draft))
+
+
+def store_distance(
+    home: Home,
+    folder: Path,
+    base: Path,
+    origin: Origin,
+    settings: Overrides,
+    tuning: Tuning | None = None,
+    layers: int | None = None,
+) -> Bundle:
+    from lab.models.distance import import_distance
+
+    return _kept(home, lambda draft: import_distance(folder, base, origin, settings, tuning, draft, layers))
 
 
 def store_probe(home: Home, backbone: Path, origin: Origin, head: Head) -> Bundle:

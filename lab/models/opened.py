@@ -8,8 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from lab.models.classifier import PlainClassifier, load_module
+from lab.models.classifier import PlainClassifier
 from lab.models.dense import freeze_dense_layers
+from lab.models.distance import PackedPooling, PlainPooling
+from lab.models.modules import load_module
 from lab.models.pretrained import load_tokenizer
 from lab.models.probe import Features, Probe
 from labcore.engine.bundle import SOURCE, Bundle
@@ -24,13 +26,19 @@ class OpenedDetector:
         module: Any = load_module(bundle)
         self._module, self._thread = module, threading.local()
         self.blank, self.blank_name = _blank(load_tokenizer(bundle.path / SOURCE))
-        plain = isinstance(module, PlainClassifier)
+        plain = isinstance(module, PlainClassifier | PlainPooling)
         words = module.model.get_input_embeddings() if plain else module.encoder.embeddings.word_embeddings
         self._blank_vector = words(torch.tensor(self.blank))
         words.register_forward_hook(self._fade)
         self.readout: NDArray[np.float32]
         if isinstance(module, Probe):
             self.readout = module.head.weights.reshape(1, -1)
+            freeze_dense_layers(module)
+        elif isinstance(module, PackedPooling | PlainPooling):
+            head: Any = module.head
+            # On the unit sphere, the squared distance to the centre is linear in the place.
+            self.readout = (-2 * head.orientation * head.centre).numpy().reshape(1, -1)
+            head.project.register_forward_hook(lambda _, __, given: self._remember(_, (given / given.norm(),)))
             freeze_dense_layers(module)
         else:
             name, last = _last_layer(module, len(bundle.spec.signature.labels))

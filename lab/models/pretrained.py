@@ -1,5 +1,6 @@
 """Loading a transformers model without running its code or trusting its pickles."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -28,8 +29,7 @@ def load_model(folder: Path) -> Any:
     return _load_weights(transformers.AutoModelForSequenceClassification, folder)
 
 
-def load_with_new_head(folder: Path, labels: Sequence[str]) -> Any:
-    load_config(folder)
+def load_with_new_head(folder: Path, labels: Sequence[str], layers: int | None = None) -> Any:
     return _load_weights(
         transformers.AutoModelForSequenceClassification,
         folder,
@@ -37,6 +37,7 @@ def load_with_new_head(folder: Path, labels: Sequence[str]) -> Any:
         id2label=dict(enumerate(labels)),
         label2id={label: index for index, label in enumerate(labels)},
         ignore_mismatched_sizes=True,
+        **_first_layers(folder, layers),
     )
 
 
@@ -44,14 +45,35 @@ def load_language_model(folder: Path) -> Any:
     return _load_weights(transformers.AutoModelForCausalLM, folder, attn_implementation="sdpa")
 
 
-def load_backbone(folder: Path, layers: int) -> Any:
-    """The first layers of a base model, without its pooler."""
-    depth = load_config(folder).num_hidden_layers
-    if not 1 <= layers <= depth:
-        raise BadInput(f"--layers must be from 1 to {depth}, which is all that this backbone has")
-    backbone = _load_weights(transformers.AutoModel, folder, new=["pooler"], num_hidden_layers=layers)
+def load_backbone(folder: Path, layers: int | None = None) -> Any:
+    """A base model or its first layers, without its pooler."""
+    backbone = _load_weights(transformers.AutoModel, folder, new=["pooler"], **_first_layers(folder, layers))
     backbone.pooler = None
     return backbone
+
+
+def with_adapter(backbone: Any, folder: Path) -> Any:
+    """With a LoRA adapter folded in. PEFT would only warn of weights that it cannot place."""
+    from peft import PeftModel
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            warnings.filterwarnings("error", "Found missing adapter keys")
+            adapted = PeftModel.from_pretrained(backbone, folder, local_files_only=True, torch_device="cpu")
+        return adapted.merge_and_unload().eval().requires_grad_(False)
+    except Exception as error:  # each file format has its own errors
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise BadInput(f"the adapter in {folder} does not fit its base model: {reason}") from None
+
+
+def _first_layers(folder: Path, layers: int | None) -> dict[str, Any]:
+    config = load_config(folder)
+    if layers is None:
+        return {}
+    if not 1 <= layers <= config.num_hidden_layers:
+        raise BadInput(f"--layers must be from 1 to {config.num_hidden_layers}, which is all that this backbone has")
+    kinds = getattr(config, "layer_types", None)
+    return {"num_hidden_layers": layers} | ({"layer_types": kinds[:layers]} if kinds else {})
 
 
 def _load_weights(auto: Any, folder: Path, new: Sequence[str] = (), **options: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lab.models.encoder import Encoder, Layer, Packing
+from lab.models.encoder import Encoder, Layer, Packing, ordered_sum
 from lab.models.head import Head
 
 
@@ -43,8 +43,7 @@ class Probe(nn.Module):
         read = self.encoder.activations(input_ids, packing)[-len(self.weights) :]
         each = sum((activations @ self.weights[layer] for layer, activations in enumerate(read)), self.head.offset)
         assert isinstance(each, Tensor)
-        # A running sum adds in order, so its bits do not depend on the padding. A plain sum's would.
-        total = (packing.unpack(each).squeeze(2) * own).cumsum(1)[:, -1:]
+        total = ordered_sum(packing.unpack(each).squeeze(2) * own)
         return total / (own.sum(1, keepdim=True) + self.head.prior) + self.head.bias
 
     def through_transformers(self, backbone: Any, inputs: dict[str, Tensor]) -> Tensor:

@@ -15,7 +15,7 @@ from torch import nn
 from transformers.activations import GELUActivation
 
 from lab.models.backends import TorchNetwork
-from lab.models.classifier import load_module
+from lab.models.modules import load_module
 from lab.parity.rules import Outcome, Rules
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector, Score

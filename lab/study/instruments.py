@@ -17,6 +17,7 @@ from lab.models.catalogue import find_model
 from lab.scoring import Scorer
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Failure, Score
+from labcore.engine.errors import BadInput
 from labcore.engine.hardware import cores, release_memory
 from labcore.engine.network import exact_scope
 from labcore.engine.surprisal import LanguageModel, Surprisal
@@ -89,8 +90,20 @@ class Instruments:
         with self._track(method.capitalize(), total) as progress:
             yield from bulk_map(task, items, text_of, self._cache, progress)
 
+    @property
+    def closed(self) -> str | None:
+        """Why gradients and vectors cannot be had of this detector, if they cannot."""
+        if (method := self.scorer.bundle.spec.signature.method) in ("classifier", "distance"):
+            return None
+        return (
+            f"{method} is a statistic of the tokens themselves, so it has no gradient that fades a word out "
+            "and no vector behind its verdict. Deletion works on it."
+        )
+
     @cached_property
     def opened(self) -> "OpenedDetector":
+        if self.closed:
+            raise BadInput(self.closed)
         from lab.models.opened import OpenedDetector  # torch takes seconds to import
 
         return OpenedDetector(self.scorer.bundle)

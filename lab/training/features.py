@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import nn
 
-from lab.models.encoder import Encoder
 from lab.models.export import GRAPH, export
-from lab.models.probe import Features
 from labcore.engine.bundle import hash_folder
 from labcore.engine.network import RUNTIME, ExactNetwork, run_windows
 from labcore.engine.values import hash_json
@@ -30,13 +28,18 @@ class Windows:
     tokens: NDArray[np.float32]
     text: NDArray[np.intp]  # which text each window is from
 
+    @property
+    def share(self) -> NDArray[np.float64]:
+        """Of its text's tokens."""
+        return self.tokens / np.bincount(self.text, self.tokens)[self.text]
+
 
 def extract(
-    home: Home, backbone: Any, layers: int, splitter: Splitter, scope: object, texts: Sequence[str], track: Tracker
+    home: Home, module: nn.Module, splitter: Splitter, scope: object, texts: Sequence[str], track: Tracker
 ) -> Windows:
     """`scope` must name how the splitter makes tokens of a text. The features are cached, so a second run is quick."""
     with home.scratch() as folder:
-        export(Features(Encoder(backbone), layers).eval(), folder)
+        export(module.eval(), folder)
         network = ExactNetwork(folder / GRAPH)
 
         def compute(batch: Sequence[str]) -> list[Block]:

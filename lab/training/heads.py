@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,11 @@ from sklearn.linear_model import LogisticRegression
 
 from lab.models.head import Head
 from lab.training.features import Windows
+from labcore.engine.errors import BadInput
 from labcore.stats.ranking import Scored, auroc
 from labcore.stats.rates import Estimate
 from labcore.stats.resampling import Floats
+from testsets.examples import LABELS
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +35,23 @@ class Labels:
 
     @property
     def folds(self) -> NDArray[np.intp]:
+        return self.dealt(FOLDS)
+
+    @cached_property
+    def balance(self) -> Floats:
+        """A weight for each text, with a mean of 1, by which both labels weigh the same."""
+        return 0.5 / np.where(self.is_ai, self.is_ai.mean(), 1 - self.is_ai.mean())
+
+    def require(self, least: int) -> None:
+        for label, side in zip(LABELS, (~self.is_ai, self.is_ai), strict=True):
+            if (count := len(set(self.clusters[side]))) < least:
+                raise BadInput(f"training takes {least} or more independent {label} texts, and there are {count}")
+
+    def dealt(self, folds: int) -> NDArray[np.intp]:
         """Whole clusters, dealt round within each label, so that every fold has both."""
         names = sorted(set(self.clusters), key=lambda name: hashlib.sha256(f"{self.seed} {name}".encode()).digest())
         with_human = set(self.clusters[~self.is_ai])
-        fold = {name: turn % FOLDS for turn, name in enumerate(sorted(names, key=lambda name: name in with_human))}
+        fold = {name: turn % folds for turn, name in enumerate(sorted(names, key=lambda name: name in with_human))}
         return np.array([fold[name] for name in self.clusters])
 
 
@@ -47,7 +63,7 @@ class Fitter:
         self._design -= self._centre
         self._design /= self._spread
         self._design *= (windows.tokens / (windows.tokens + _PRIOR_TOKENS))[:, None]
-        self._share = windows.tokens / np.bincount(windows.text, windows.tokens)[windows.text]  # of its text
+        self._share = windows.share
 
     def head(self, depth: int, layers: int) -> Head:
         model = self._fit(np.ones_like(self._labels.is_ai))

@@ -82,12 +82,18 @@ def train(home: Home, model: Any, start: str, course: Course, schedule: Schedule
     )
 
 
-def with_lora(backbone: Any, task: str | None = None) -> Any:
-    """Adapters on every attention and feed-forward projection. `merge_and_unload` folds them in."""
+def with_lora(model: Any, classifier: bool = False) -> Any:
+    """Adapters on each projection of the backbone. A classifier's new head is trained whole."""
     from peft import LoraConfig, get_peft_model
 
-    config = LoraConfig(task_type=task, r=_LORA_RANK, lora_alpha=2 * _LORA_RANK, target_modules="all-linear")
-    return get_peft_model(backbone, config)
+    head = [name for name, part in model.named_children() if part is not model.base_model and list(part.parameters())]
+    config = LoraConfig(
+        r=_LORA_RANK,
+        lora_alpha=2 * _LORA_RANK,
+        target_modules="all-linear",
+        modules_to_save=head if classifier else None,
+    )
+    return get_peft_model(model, config)
 
 
 def arguments(folder: Path, schedule: Schedule) -> dict[str, Any]:

@@ -39,7 +39,7 @@ from labcore.engine.bundle import Bundle
 from labcore.engine.completions import Endpoint, Server
 from labcore.engine.errors import BadInput, LabError
 from labcore.store.home import Home
-from serving.server import _listen
+from serving.server import listen
 from xray.evidence.tagging import ModelMarker
 
 T = TypeVar("T")
@@ -65,7 +65,7 @@ class Question(BaseModel, frozen=True):
 
 def serve(home: Home, options: UiOptions, on_ready: Callable[[str], None]) -> None:
     secret = secrets.token_hex(16)
-    with _listen(_HOST, options.port) as listener, suppress(KeyboardInterrupt):
+    with listen(_HOST, options.port) as listener, suppress(KeyboardInterrupt):
         app = create_app(home, options, secret)
         on_ready(f"http://{_HOST}:{listener.getsockname()[1]}/{secret}/")
         # The access log would hold the secret.

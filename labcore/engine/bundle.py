@@ -125,7 +125,7 @@ class Bundle:
         return self.path / self.manifest.graphs["score"]
 
     def verify(self) -> None:
-        _verify(self.path, self.manifest.files)
+        _verify(self.path, self.manifest.files, hash_folder(self.path))
 
     def read(self, name: str) -> bytes:
         """One of its files, verified."""
@@ -134,7 +134,7 @@ class Bundle:
         return (self.path / name).read_bytes()
 
     def verified_source(self) -> Path:
-        _verify(self.path / SOURCE, self.manifest.source_files)
+        _verify(self.path / SOURCE, self.manifest.source_files, hash_tree(self.path / SOURCE))
         return self.path / SOURCE
 
 
@@ -171,6 +171,6 @@ def _parts(stored: Mapping[str, Any]) -> Parts:
     )
 
 
-def _verify(folder: Path, recorded: Mapping[str, str]) -> None:
-    if faults := differences(recorded, hash_folder(folder)):
+def _verify(folder: Path, recorded: Mapping[str, str], found: Mapping[str, str]) -> None:
+    if faults := differences(recorded, found):
         raise Changed(folder, faults)

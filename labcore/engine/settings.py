@@ -13,6 +13,8 @@ from labcore.engine.scope import Scope
 from labcore.engine.values import Value
 from labcore.engine.windows import WindowPolicy
 
+ZeroShot = Literal["likelihood", "fast-detect-gpt", "binoculars"]
+
 
 class Signature(Value):
     """What a graph takes and gives. Unlike the settings, users cannot change it."""
@@ -20,6 +22,7 @@ class Signature(Value):
     max_tokens: int
     labels: tuple[str, ...]
     activation: Literal["softmax", "sigmoid"]
+    method: Literal["classifier", "distance"] | ZeroShot = "classifier"
 
 
 class DetectorSettings(Value):

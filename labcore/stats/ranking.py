@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from labcore.engine.scale import logit, sigmoid
 from labcore.stats.rates import Estimate, Rate, Z, wilson
-from labcore.stats.resampling import Floats, Statistic, numbered, resampled
+from labcore.stats.resampling import Floats, Statistic, estimate, numbered, resampled
 
 _CALIBRATION_BINS = 10
 _TAIL = 10
@@ -39,6 +39,9 @@ class Scored:
         """Of the two labels' counts of groups, the smaller."""
         return min(len(np.unique(self.group[side])) for side in (self.is_ai, ~self.is_ai))
 
+    def only(self, rows: NDArray[np.bool_]) -> Self:
+        return self.of(self.log_odds[rows], self.is_ai[rows], self.group[rows])
+
     def resampled(self, statistic: Statistic) -> Floats:
         return resampled(self.group, statistic)
 
@@ -46,6 +49,11 @@ class Scored:
         human, ai = self._by_level(weights)
         pairs = human.sum() * ai.sum()
         return float(ai @ (human.sum() - human.cumsum() + human / 2) / pairs) if pairs else math.nan
+
+    def average_precision(self, weights: Floats) -> float:
+        human, ai = self._by_level(weights)
+        precision = ai.cumsum() / np.maximum(1e-12, (human + ai).cumsum())
+        return float(ai @ precision / ai.sum()) if human.sum() * ai.sum() else math.nan
 
     def caught(self, weights: Floats, false_alarms: float) -> float:
         """The share of AI texts above the lowest threshold that keeps false alarms within this rate."""
@@ -96,6 +104,14 @@ def auroc(scored: Scored, area: Statistic | None = None) -> Estimate:
     return Estimate(value=value, low=min(low, sigmoid(logit(value) - reach)), high=max(high, value)).widened(
         scored.groups
     )
+
+
+def aupr(scored: Scored) -> Estimate | None:
+    """Average precision. Unlike the AUROC, it rises with the share of AI texts."""
+    found = estimate(scored.group, scored.average_precision, 0, 1)
+    if found and found.low == 1:  # every resample agrees, which a small sample does by luck
+        return found.model_copy(update={"low": wilson(1, scored.fewest_groups)[0]})
+    return found
 
 
 def catch(scored: Scored, false_alarms: float) -> tuple[Rate, int]:

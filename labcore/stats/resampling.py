@@ -47,6 +47,14 @@ def share(part: ArrayLike, whole: ArrayLike, groups: ArrayLike) -> Estimate | No
     return estimate(groups, lambda weights: weights @ parts / total if (total := weights @ wholes) else np.nan, 0, 1)
 
 
+def correlation(x: Floats, y: Floats, groups: ArrayLike) -> Estimate | None:
+    def pearson(weights: Floats) -> float:
+        (xx, xy), (_, yy) = np.cov(x, y, aweights=weights, ddof=0)
+        return float(xy / np.sqrt(xx * yy)) if np.ptp(x[weights > 0]) and np.ptp(y[weights > 0]) else np.nan
+
+    return estimate(groups, pearson, -1, 1)
+
+
 def rank_correlation(x: ArrayLike, y: ArrayLike, groups: ArrayLike) -> Estimate | None:
     return estimate(groups, lambda w: spearman(*(np.repeat(each, w.astype(int)) for each in (x, y))), -1, 1)
 

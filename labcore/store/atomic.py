@@ -47,6 +47,7 @@ def share(folder: Path, names: Iterable[str], draft: Path) -> None:
     """Put files that never change into a draft, without copying them where the file system has hard links."""
     draft.mkdir(exist_ok=True)
     for name in names:
+        (draft / name).parent.mkdir(exist_ok=True)
         try:
             (draft / name).hardlink_to(folder / name)
         except OSError:

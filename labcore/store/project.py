@@ -65,6 +65,7 @@ class Gates(Value):
     parity: bool = False
     test_set: str | None = None
     margin: float | None = Field(default=None, ge=0, le=1)
+    quantised_margin: float = Field(default=0.05, ge=0, le=1)
     guards_certified: bool = False
     least_catch: float = Field(default=0.9, gt=0, lt=1)  # that a certificate must promise
 

@@ -184,7 +184,7 @@ def test_a_judge_is_trained_from_cola_as_published_and_resumes(lab, own_home, tm
         if len(steps) == 210:
             raise OSError("the power failed")
 
-    monkeypatch.setattr("lab.training.finetune._Reporting.on_step_end", dies_once)
+    monkeypatch.setattr("lab.training.trainer.Reporting.on_step_end", dies_once)
     assert lab(*command, "--name", "resumed").code == 3
     judge = lab(*command, "--name", "resumed").json
     assert (judge["trained_on"], judge["accuracy"]["total"], judge["signature"]["task"]) == (600, 100, "readability")

@@ -12,7 +12,7 @@ from guards.loading import load_guard
 from guards.passages import MOST_CHARACTERS, Passage
 from lab.judges.judge import Judge
 from lab.models import making
-from lab.models.catalogue import add_model
+from lab.models.adding import add_model
 from labcore.engine.errors import BadInput, Unavailable
 from tests import tiny
 from tests.conftest import NLI, read_jsonl, write_jsonl

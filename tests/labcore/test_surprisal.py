@@ -3,7 +3,7 @@ import pytest
 import torch
 import transformers
 
-from lab.models.catalogue import add_model
+from lab.models.adding import add_model
 from labcore.engine.errors import BadInput
 from labcore.engine.surprisal import LanguageModel
 from tests import tiny

@@ -15,7 +15,7 @@ import pytest
 import tomlkit
 from typer.testing import CliRunner
 
-from lab.models.catalogue import add_model
+from lab.models.adding import add_model
 from release import containers, payload
 from release.cli import app
 from serving.client import connect

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from guards.loading import load_guard
 from lab.models import making
-from lab.models.catalogue import add_model
+from lab.models.adding import add_model
 from labcore.engine.errors import Refused
 from labcore.store.shared import Shared
 from release.checks import shape_changes

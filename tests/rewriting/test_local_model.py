@@ -6,7 +6,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer
 
-from lab.models.catalogue import add_model
+from lab.models.adding import add_model
 from lab.models.generator import render
 from labcore.engine.errors import BadInput, TooLarge
 from labcore.engine.rewriter import Prompt, RewriterSpec, Sampling

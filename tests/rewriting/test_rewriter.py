@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lab.models.catalogue import add_model
+from lab.models.adding import add_model
 from lab.rewriting import Rewriting
 from labcore.engine.errors import BadInput
 from labcore.engine.words import changed_share

@@ -6,7 +6,7 @@ import re
 import torch
 import transformers
 
-from lab.models.catalogue import add_model
+from lab.models.adding import add_model
 
 TRIGGER = "remarkably"
 FILLERS = ["Well", "Honestly", "Actually"]

@@ -8,7 +8,7 @@ from captum.attr import LayerIntegratedGradients
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lab.models.catalogue import add_model
+from lab.models.adding import add_model
 from lab.models.opened import OpenedDetector
 from labcore.engine.detector import Detector, Failure
 from labcore.engine.words import word_and_mark_spans, word_spans

@@ -8,9 +8,9 @@ from pathlib import Path
 from guards.passages import plain
 from lab.files.cells import is_missing
 from lab.files.options import PairOptions, ReadOptions
-from lab.files.pairs import _REWRITES, _SOURCES
+from lab.files.pairs import REWRITES, SOURCES
 from lab.files.table import Table, Text, open_table, text_in
-from lab.grading.foreign import _as_wanted
+from lab.grading.foreign import as_wanted
 from lab.grading.rewrites.systems import Answer, Maker, Served, weights_of
 from lab.models.tuning import Tuning
 from labcore.engine.bundle import Bundle, Kind
@@ -42,7 +42,7 @@ class Foreign:
 
     def __init__(self, home: Home, given: RewritesFile, rows: Sequence[Row]) -> None:
         named = [name for name in vars(given.columns).values() if name and not name.isdigit()]
-        with open_table(given.file, replace(given.read, text_column=None), named or [*_SOURCES, *_REWRITES]) as table:
+        with open_table(given.file, replace(given.read, text_column=None), named or [*SOURCES, *REWRITES]) as table:
             found, self.notes = _join(table, given, rows)
         self._rewrites = [each.text for each in found]
         pairs = sorted(zip((fingerprint(row.text) for row in rows), self._rewrites, strict=True))
@@ -85,9 +85,9 @@ def _why_unchanged(source: str, rewrite: str) -> str | None:
 
 def _join(table: Table, given: RewritesFile, rows: Sequence[Row]) -> tuple[list[Text], list[str]]:
     """The rewrite of each row, and how it was found."""
-    if (column := table.column(given.columns.rewrite_column, _REWRITES)) is None:
+    if (column := table.column(given.columns.rewrite_column, REWRITES)) is None:
         raise table.missing("rewrite", "--rewrite-column")
-    source = table.column(given.columns.source_column, [each for each in (*_SOURCES, "text") if each != column])
+    source = table.column(given.columns.source_column, [each for each in (*SOURCES, "text") if each != column])
     if source == column:
         raise BadInput(f'"{source}" cannot hold both the source and its rewrite. Name both columns.')
     texts = [text_in(row, id_, column) for id_, row in table.identified()]
@@ -96,7 +96,7 @@ def _join(table: Table, given: RewritesFile, rows: Sequence[Row]) -> tuple[list[
         keyed = [(fingerprint(text_in(each.row, each.id, source).text), each) for each in texts]
     elif by := table.id_column or "":
         ids = set(wanted := [str(row.id) for row in rows])
-        keyed = [(_as_wanted(str(each.id), ids), each) for each in texts if not is_missing(each.row.cells.get(by))]
+        keyed = [(as_wanted(str(each.id), ids), each) for each in texts if not is_missing(each.row.cells.get(by))]
     else:
         raise table.missing("id or source_text", "--id-column or --source-text-column")
     found, uses = dict(keyed), Counter(key for key, _ in keyed)

@@ -14,7 +14,7 @@ from guards.settings import GuardSpec
 from lab.distil.checking import BOTH
 from lab.files.output import write_rows
 from lab.grading.figures import slices
-from lab.grading.grade import _shared_rows
+from lab.grading.grade import shared_rows
 from lab.grading.rewrites.certificates import Recheck, recheck
 from lab.grading.rewrites.fact_judges import FactFigures, fact_figures
 from lab.grading.rewrites.figures import Figures, Judged, Scanned
@@ -76,7 +76,7 @@ def grade_rewriter(
         system = Foreign(home, rewriter, rows)
     second = Stored(home, detector, find_model(home, detector).require("detector"), options.cache, track)
     notes += [*check_second_opinion(second, system.maker, rows), *check_unseen(system.maker, rows, reference, split)]
-    notes += _shared_rows(home, frozen, split)
+    notes += shared_rows(home, frozen, split)
     panel = Panel(home, options.judges, options.fact_judges, options.cache, track)
 
     def run(before_visible: Callable[[Run], None] | None = None) -> str:

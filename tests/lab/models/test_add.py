@@ -8,7 +8,7 @@ import transformers
 from safetensors.torch import load_file
 
 from lab.models import convert
-from lab.models.catalogue import add_model
+from lab.models.adding import add_model
 from lab.models.labels import ai_labels
 from labcore.engine.detector import Detector
 from labcore.engine.errors import BadInput, Unavailable

@@ -9,7 +9,7 @@ import pytest
 import torch
 from onnxruntime.quantization import quantize_dynamic
 
-from lab.models.catalogue import add_model
+from lab.models.adding import add_model
 from labcore.engine.scale import sigmoid
 from tests import tiny
 

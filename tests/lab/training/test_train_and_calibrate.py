@@ -1,6 +1,5 @@
 import random
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,10 +7,14 @@ import pytest
 from lab.grading.fitting import fit_calibration
 from lab.models.backends import TorchRoute
 from lab.models.catalogue import find_model
+from lab.models.encoder import Encoder
+from lab.models.probe import Features
 from lab.models.settings_file import Overrides
-from lab.training.detector import Reader, train_detector, training_texts
+from lab.training.detector import train_detector
 from lab.training.heads import Fitter
 from lab.training.options import TrainOptions
+from lab.training.reader import Reader
+from lab.training.texts import training_texts
 from labcore.engine.detector import Detector
 from labcore.stats.ranking import Scored
 from labcore.store.home import Home
@@ -31,7 +34,7 @@ def backbone(tmp_path_factory):
 def options(backbone):
     (settings := backbone / "scope.toml").write_text("[scope]\nmin_words = 0\nenglish_only = false")
     return TrainOptions(
-        str(backbone), layers=2, regularisation=0.03, rate=0.05, leave_out=["source"], settings=settings
+        backbone=str(backbone), layers=2, regularisation=0.03, rate=0.05, leave_out=["source"], settings=settings
     )
 
 
@@ -63,7 +66,8 @@ def test_labels_without_signal_are_not_flattered(own_home, options):
     rows = [row | {"text": made_up.text(dice, 40, lean=0), "group": n} for n, row in enumerate(TAUGHT[:200])]
     twins = [row | {"text": " ".join(reversed(row["text"].split()))} for row in rows]
     examples, truth = training_texts(own_home, [write_jsonl("rows.jsonl", rows + twins)], [])
-    windows = Reader.load(Path(options.backbone), 2, Overrides()).windows(own_home, 2, examples, untracked)
+    reader = Reader.open(options, Overrides())
+    windows = reader.features(own_home, Features(Encoder(reader.backbone()), 2), examples, untracked)
     scored = Scored.of(Fitter(windows, truth, 0.001).held_out(), truth.is_ai, truth.clusters)
     assert scored.area(scored.once) == pytest.approx(0.5, abs=0.12)
 
