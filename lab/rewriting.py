@@ -69,7 +69,7 @@ class Rewriting:
         self.spec = self.bundle.spec_of("rewriter", RewriterSpec)
         self.guards = {name: find_model(home, name).require("guard") for name in guards}
         self.chooser = find_model(home, detector) if self.spec.settings.choose == "lowest-score" else None
-        self._cache = home.cache if cache else None
+        self._home, self._cache = home, home.cache if cache else None
 
     @cached_property
     def rewriter(self) -> Rewriter:
@@ -88,7 +88,9 @@ class Rewriting:
         progress: Progress = no_progress,
     ) -> Iterator[tuple[Item, Rewrite | Failure]]:
         """Each item with its answer, in order. A server that fails ends the job, which can then be resumed."""
+        return bulk_map(self._task(seed, seconds), items, text_of, self._cache, progress)
 
+    def _task(self, seed: int, seconds: float) -> Task[Rewrite | Failure]:
         def one(text: str) -> Rewrite | Failure:
             rewriter = self.rewriter
             try:
@@ -100,15 +102,18 @@ class Rewriting:
                 raise Unavailable(failed.reason)
             return rewrite
 
-        others = [each.digest for each in (*self.guards.values(), self.chooser) if each]
+        digest, guards = self.bundle.digest, [each.digest for each in self.guards.values()]
+        others = [*guards, *([self.chooser.digest] if self.chooser else [])]
         task: Task[Rewrite | Failure] = Task(
             lambda texts: list(map(one, texts)),
-            " ".join([exact_scope(self.bundle.digest), *others, str(seed)]),
+            " ".join([exact_scope(digest), *others, str(seed)]),
             TypeAdapter(Rewrite | Failure),
             chunk_characters=1,
             keep=lambda answer: isinstance(answer, Rewrite) and answer.is_complete,
         )
-        return bulk_map(task, items, text_of, self._cache, progress)
+        return self._home.spread(
+            task, lambda home: Rewriting(home, digest, guards, others[-1])._task(seed, seconds), digest, *others
+        )
 
 
 class RewriteSummary(Value):

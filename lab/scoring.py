@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
+from lab.files.answers import Tally
 from lab.files.options import ReadOptions
 from lab.files.output import Columns, check_destination, write_rows
 from lab.files.table import Text, open_table
@@ -50,7 +51,7 @@ class Scorer:
         self.bundle = find_model(home, detector) if isinstance(detector, str) else detector
         self.fast = FastDetector.load(home, self.bundle) if fast else None
         self.exact = self.fast.exact if self.fast else Detector.load(self.bundle)
-        self._cache = home.cache if cache else None
+        self._home, self._cache = home, home.cache if cache else None
 
     def score(self, texts: Iterable[str]) -> list[Score | Failure]:
         if isinstance(texts, str):
@@ -61,10 +62,14 @@ class Scorer:
         self, items: Iterable[Item], text_of: Callable[[Item], str], progress: Progress = no_progress
     ) -> Iterator[tuple[Item, Score | Failure]]:
         """Each item with its answer, in order, holding few of them in memory."""
-        return bulk_map(self._task, items, text_of, self._cache, progress)
+        return bulk_map(self.task, items, text_of, self._cache, progress)
 
     @cached_property
-    def _task(self) -> Task[Score | Failure]:
+    def task(self) -> Task[Score | Failure]:
+        digest, fast = self.bundle.digest, bool(self.fast)
+        return self._home.spread(self._here(), lambda home: Scorer(home, digest, fast=fast).task, digest)
+
+    def _here(self) -> Task[Score | Failure]:
         scope = exact_scope(self.bundle.digest)
         network = ((self.fast and self.fast.rough) or self.exact).network
         chunk = network.streams * network.batch_tokens * _CHARACTERS_PER_BATCH_TOKEN
@@ -89,6 +94,7 @@ class ScoreSummary(Value):
     errors: int
     first_error: str | None
     fast: FastSummary | None
+    workers: list[str]  # each kind of machine, on a cluster
 
 
 def score_file(
@@ -105,25 +111,15 @@ def score_file(
     """Write a row to `out` for each row of `file`. Run again after an interruption, it goes on where it was."""
     out = Path(out)
     check_destination(out, file)
-    bands: Counter[str] = Counter()
-    cautions: Counter[str] = Counter()
-    routes: Counter[str] = Counter()
-    first_error: str | None = None
+    bands, cautions, routes, tally = Counter[str](), Counter[str](), Counter[str](), Tally()
 
     def rows(answers: Iterable[tuple[Text, Score | Failure]]) -> Iterator[dict[str, Any]]:
-        nonlocal first_error
-        for text, answer in answers:
-            if isinstance(answer, Failure):
-                error = text.error or f"{text.row.where}: {answer.error}"
-                first_error = first_error or error
-                yield {"id": text.id, "digest": scorer.bundle.digest, "error": error}
-            else:
+        for text, answer in tally.count(answers, f"no row of {table.name} could be scored"):
+            if isinstance(answer, Score):
                 bands[answer.band] += 1
                 cautions.update(answer.cautions)
                 routes[getattr(answer, "route", EXACT)] += 1
-                yield {"id": text.id, **answer.model_dump()}
-        if not bands:  # raised while writing, so that an earlier `out` stays as it was
-            raise BadInput(f"no row of {table.name} could be scored\n  {first_error}")
+            yield {"id": text.id, "digest": scorer.bundle.digest, **answer.model_dump()}
 
     with open_table(file, read) as table:
         texts = table.texts()
@@ -135,10 +131,9 @@ def score_file(
     return ScoreSummary(
         out=out,
         digest=scorer.bundle.digest,
-        rows=table.size,
         bands=bands,
         cautions=cautions,
-        errors=table.size - bands.total(),
-        first_error=first_error,
+        **vars(tally),
+        workers=sorted(" on ".join(each) for each in home.cluster.machines) if home.cluster else [],
         fast=quick and FastSummary(route=quick.route, error=quick.error, margin=quick.margin, rescored=routes[EXACT]),
     )

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -57,17 +57,18 @@ class Session:
 
 
 @contextmanager
-def session(as_json: bool) -> Iterator[Session]:
+def session(as_json: bool, scheduler: str | None = None) -> Iterator[Session]:
     """Look up the configuration, and turn an expected failure into its message and exit code."""
     from labcore.engine.errors import LabError, Unavailable
     from labcore.store.home import Home
     from labcore.store.project import Project
 
-    for log in map(logging.getLogger, ("lab", "release", "testsets", "guards")):
+    for log in map(logging.getLogger, ("lab", "labcore", "release", "testsets", "guards")):
         log.handlers, log.level, log.propagate = [logging.StreamHandler()], logging.INFO, False
     try:
         try:
-            yield Session(Home.default(), Project.read(), as_json)
+            home = Home.default()
+            yield Session(replace(home, scheduler=scheduler) if scheduler else home, Project.read(), as_json)
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -23,6 +23,7 @@ FileArgument = Annotated[
 OutPath = Annotated[Path, Option("--out", help="Where to write the rows: .jsonl, .csv or .parquet.")]
 DetectorName = Annotated[str | None, Option("--detector", help="A model's name or digest. [default: starter]")]
 NoCache = Annotated[bool, Option("--no-cache", help="Compute everything afresh.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Do the bulk work on this Dask cluster.")]
 Replace = Annotated[bool, Option("--replace", help="Take the name over if it is in use.")]
 TextColumn = Annotated[
     str | None, Option(help="The column of texts, or its number if there is no header. [default: text]")

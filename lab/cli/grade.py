@@ -54,10 +54,11 @@ def grade(
     id_column: common.IdColumn = None,
     encoding: common.Encoding = None,
     sheet: common.Sheet = None,
+    scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
     """Grade a detector or a rewriter on a frozen split. A test split is graded once."""
-    with common.session(as_json) as session:
+    with common.session(as_json, scheduler) as session:
         from lab.grading.foreign import ScoresFile
         from lab.grading.grade import GradeOptions, grade
         from labcore.engine.errors import BadInput

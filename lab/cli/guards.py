@@ -39,10 +39,11 @@ def distil(
     file_format: common.FileFormat = None,
     encoding: common.Encoding = None,
     sheet: common.Sheet = None,
+    scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
     """Distil a slow judge into a fast guard, with a certified catch rate. Run it again to resume."""
-    with common.session(as_json) as session:
+    with common.session(as_json, scheduler) as session:
         from lab.distil.distil import distil
 
         distilled = distil(
@@ -73,10 +74,11 @@ def check(
     file_format: common.FileFormat = None,
     encoding: common.Encoding = None,
     sheet: common.Sheet = None,
+    scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
     """Run guards on every pair in a file. Run it again to resume."""
-    with common.session(as_json) as session:
+    with common.session(as_json, scheduler) as session:
         from lab.distil.checking import BOTH, check_file
 
         summary = check_file(
@@ -107,10 +109,11 @@ def audit(
     file_format: common.FileFormat = None,
     encoding: common.Encoding = None,
     sheet: common.Sheet = None,
+    scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
     """Measure a judge or a guard against labelled pairs, and against planted changes."""
-    with common.session(as_json) as session:
+    with common.session(as_json, scheduler) as session:
         from lab.distil.audit import audit
 
         found = audit(

@@ -37,13 +37,14 @@ def parity(
     file_format: common.FileFormat = None,
     encoding: common.Encoding = None,
     sheet: common.Sheet = None,
+    scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
     """Replay production's log, and say whether the lab matches it.
 
     If it does not, find the cause and exit 1.
     """
-    with common.session(as_json) as session:
+    with common.session(as_json, scheduler) as session:
         from lab.parity.replay import replay
 
         report = replay(

@@ -26,10 +26,11 @@ def rewrite(
     file_format: common.FileFormat = None,
     encoding: common.Encoding = None,
     sheet: common.Sheet = None,
+    scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
     """Rewrite each paragraph behind the guards, or leave it as it is."""
-    with common.session(as_json) as session:
+    with common.session(as_json, scheduler) as session:
         from lab.rewriting import BOTH, REWRITER, rewrite_file
 
         summary = rewrite_file(

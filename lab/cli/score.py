@@ -25,10 +25,11 @@ def score(
     file_format: common.FileFormat = None,
     encoding: common.Encoding = None,
     sheet: common.Sheet = None,
+    scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
     """Score every text in a file. Run it again to resume."""
-    with common.session(as_json) as session:
+    with common.session(as_json, scheduler) as session:
         from lab.scoring import score_file
 
         summary = score_file(

@@ -37,10 +37,11 @@ def calibrate(
     ] = None,
     exclude: common.Exclude = None,
     replace: common.Replace = False,
+    scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
     """Fit probabilities and bands that keep a false-alarm budget."""
-    with common.session(as_json) as session:
+    with common.session(as_json, scheduler) as session:
         from lab.grading.calibrate import calibrate
 
         calibrated = calibrate(

@@ -52,10 +52,11 @@ def xray(
     file_format: common.FileFormat = None,
     encoding: common.Encoding = None,
     sheet: common.Sheet = None,
+    scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
     """Find out what a detector responds to. Run it again to resume."""
-    with common.session(as_json) as session:
+    with common.session(as_json, scheduler) as session:
         from lab.study.study import run_study
 
         options = StudyOptions(
@@ -97,10 +98,11 @@ def explain(
     file_format: common.FileFormat = None,
     encoding: common.Encoding = None,
     sheet: common.Sheet = None,
+    scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
     """Show which words and sentences moved a text's score."""
-    with common.session(as_json) as session:
+    with common.session(as_json, scheduler) as session:
         from lab.study.explain import explain_file
 
         summary = explain_file(

@@ -50,7 +50,7 @@ class Checker:
     def __init__(self, home: Home, guards: Sequence[str] = BOTH, *, cache: bool = True) -> None:
         bundles = {name: find_model(home, name) for name in guards}
         self.guards = {name: load_guard(bundle) for name, bundle in bundles.items()}
-        self._cache = home.cache if cache else None
+        self._home, self._cache = home, home.cache if cache else None
         for name, bundle in bundles.items():
             if not bundle.spec_of("guard", GuardSpec).certified_catch:
                 log.warning("The guard %s is not certified.", name)
@@ -62,15 +62,19 @@ class Checker:
     def stream(
         self, items: Iterable[Item], texts_of: Callable[[Item], tuple[str, str]], progress: Progress = no_progress
     ) -> Iterator[tuple[Item, list[Result]]]:
+        return bulk_map(self._task(), items, lambda item: json.dumps(texts_of(item)), self._cache, progress)
+
+    def _task(self) -> Task[list[Result]]:
+        digests = [guard.digest for guard in self.guards.values()]
         task = Task(
             lambda some: [self.check(*json.loads(each)) for each in some],
-            exact_scope(" ".join(guard.digest for guard in self.guards.values())),
+            exact_scope(" ".join(digests)),
             TypeAdapter(list[Result]),
             _CHUNK_CHARACTERS,
-            # A rule's reason quotes the text, which the cache never holds. A failure may not happen again.
+            # A rule's reason quotes the text, which the cache need not hold. A failure may not happen again.
             keep=lambda results: not any(r.kind in (*KINDS, *FAILED) for each in results for r in each.reasons),
         )
-        return bulk_map(task, items, lambda item: json.dumps(texts_of(item)), self._cache, progress)
+        return self._home.spread(task, lambda home: Checker(home, digests)._task(), *digests)
 
 
 class CheckSummary(Value):

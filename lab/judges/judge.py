@@ -20,6 +20,7 @@ from guards.meaning import reason_for
 from guards.passages import Passage
 from guards.reasons import Reason
 from lab.judges.settings import JudgeSpec
+from lab.models.catalogue import find_model
 from labcore.engine.bundle import TOKENIZER, Bundle
 from labcore.engine.detector import Failure
 from labcore.engine.embeddings import Embedder, literal_tokenizer
@@ -55,7 +56,7 @@ class _Case:
 class Judge:
     def __init__(self, home: Home, bundle: Bundle, *, cache: bool = True, track: Tracker = untracked) -> None:
         self.bundle, self.spec = bundle, bundle.spec_of("judge", JudgeSpec)
-        self._cache, self._track = home.cache if cache else None, track
+        self._home, self._cache, self._track = home, home.cache if cache else None, track
         check_usable(bundle, reader := self.spec.signature)
         self._embedder = reader.embedder and Embedder(bundle, reader.embedder)
         self._classifier = lru_cache(self._load)
@@ -64,10 +65,8 @@ class Judge:
 
     def label(self, pairs: Sequence[TextPair]) -> list[Judgement | Failure]:
         """One answer for each pair, in order. Run again after an interruption, it goes on where it was."""
-        codec: TypeAdapter[Judgement | Failure] = TypeAdapter(Judgement | Failure)
-        task = Task(self._label, f"{self._scope} pairs", codec, cores() * _CHUNK_CHARACTERS)
         with self._track("Judging", len(pairs)) as progress:
-            return [found for _, found in bulk_map(task, pairs, json.dumps, self._cache, progress)]
+            return [found for _, found in bulk_map(self._labelling(), pairs, json.dumps, self._cache, progress)]
 
     def questions(self, pair: TextPair) -> Sequence[Question]:
         """What it asked about a pair, which a student can learn from."""
@@ -75,17 +74,25 @@ class Judge:
 
     def rate(self, sentences: Sequence[str]) -> list[float]:
         """The log-odds that each is unacceptable."""
-
-        def compute(some: Sequence[str]) -> list[float]:
-            return [answer.bad for answer in self._classifier(False).ask([(each,) for each in some])]
-
-        task = Task(compute, f"{self._scope} sentences", TypeAdapter(float), cores() * _CHUNK_CHARACTERS)
         with self._track("Judging sentences", len(sentences)) as progress:
-            return [found for _, found in bulk_map(task, sentences, str, self._cache, progress)]
+            return [found for _, found in bulk_map(self._rating(), sentences, str, self._cache, progress)]
 
     def unload(self) -> None:
         self._classifier.cache_clear()
         release_memory()
+
+    def _labelling(self) -> Task[Judgement | Failure]:
+        codec: TypeAdapter[Judgement | Failure] = TypeAdapter(Judgement | Failure)
+        task, digest = Task(self._label, f"{self._scope} pairs", codec, cores() * _CHUNK_CHARACTERS), self.bundle.digest
+        return self._home.spread(task, lambda home: Judge(home, find_model(home, digest))._labelling(), digest)
+
+    def _rating(self) -> Task[float]:
+        def compute(some: Sequence[str]) -> list[float]:
+            return [answer.bad for answer in self._classifier(False).ask([(each,) for each in some])]
+
+        task = Task(compute, f"{self._scope} sentences", TypeAdapter(float), cores() * _CHUNK_CHARACTERS)
+        digest = self.bundle.digest
+        return self._home.spread(task, lambda home: Judge(home, find_model(home, digest))._rating(), digest)
 
     def _load(self, rough: bool) -> Classifier:
         from lab.judges.network import JudgeNetwork  # a rerun from the cache does without torch

@@ -11,8 +11,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from lab.files.cells import parse_time
 from lab.files.options import ReadOptions
 from lab.files.output import check_destination, write_rows
@@ -26,14 +24,13 @@ from lab.parity.report import Fix, Mismatch, ParityReport
 from lab.parity.rules import Outcome, Rules
 from lab.parity.subjects import Subject
 from lab.parity.tally import Tally
-from labcore.engine.detector import Failure, Score
+from labcore.engine.detector import Failure
 from labcore.engine.errors import BadInput
-from labcore.engine.hardware import cores
 from labcore.engine.settings import DetectorSettings
 from labcore.engine.values import hash_json
 from labcore.stats.rates import Rate
 from labcore.store.atomic import write_text
-from labcore.store.bulk import Task, bulk_map
+from labcore.store.bulk import bulk_map
 from labcore.store.home import Home
 from labcore.store.progress import Progress, Tracker, untracked
 from labcore.store.runs import Runs
@@ -90,10 +87,9 @@ def _check(options: ParityOptions, file: str | Path, url: str | None, fast: bool
 
 def _tally(log: Log, subject: Subject, rules: Rules, stale_out: Path | None, progress: Progress) -> Tally:
     tally = Tally()
-    task: Task[Score | Failure] = Task(subject.score, "", TypeAdapter(Score | Failure), min(cores(), 8) * 100_000)
 
     def stale_rows() -> Iterator[dict[str, Any]]:
-        for record, answer in bulk_map(task, log.records(), _text, cache=None, progress=progress):
+        for record, answer in bulk_map(subject.task, log.records(), _text, cache=None, progress=progress):
             if isinstance(record, Unusable):
                 tally.skip(record.reason)
             elif isinstance(answer, Failure):

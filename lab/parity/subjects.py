@@ -4,13 +4,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
+from pydantic import TypeAdapter
+
 from lab.models.catalogue import find_model
 from lab.models.fast import EXACT, FastDetector, FastScore, largest_error
 from lab.parity.report import FastComparison
+from lab.scoring import Scorer
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector, Failure, Provenance, Score
 from labcore.engine.errors import BadInput
+from labcore.engine.hardware import cores
 from labcore.engine.settings import DetectorSpec
+from labcore.store.bulk import Task
 from labcore.store.home import Home
 
 
@@ -48,18 +53,21 @@ class Subject:
     name: str
     provenance: Provenance
     spec: DetectorSpec
-    score: Callable[[Sequence[str]], Sequence[Score | Failure]]
+    task: Task[Score | Failure]
     model: Callable[[], tuple[Bundle, Detector] | None]  # for diagnosis
     shadow: Shadow | None = None
 
 
 def local(home: Home, name: str, fast: bool) -> Subject:
-    bundle = find_model(home, name)
-    quick = FastDetector.load(home, bundle) if fast else None
-    detector = quick.exact if quick else Detector.load(bundle)
-    shadow = Shadow(quick) if quick else None
-    score = shadow.score if shadow else detector.score
-    return Subject(name, Provenance.of(bundle), bundle.spec, score, lambda: (bundle, detector), shadow)
+    """On a cluster, the provenance is the workers'."""
+    if fast and home.cluster:
+        raise BadInput("--fast measures this machine's fast path, so it cannot go with a scheduler")
+    scorer = Scorer(home, name, fast=fast)
+    bundle, shadow = scorer.bundle, scorer.fast and Shadow(scorer.fast)
+    task, provenance = _task(shadow.score) if shadow else scorer.task, Provenance.of(bundle)
+    if home.cluster and task.pool and task.pool.scopes:
+        provenance = provenance.model_copy(update={"runtime": home.cluster.runtime, "cpu": home.cluster.cpu})
+    return Subject(name, provenance, bundle.spec, task, lambda: (bundle, scorer.exact), shadow)
 
 
 @contextmanager
@@ -76,6 +84,10 @@ def remote(home: Home, url: str, name: str | None, api_key: str | None) -> Itera
             name or digest[:12],
             served.provenance,
             served.spec,
-            service.score,
+            _task(service.score),
             lambda: (bundle, Detector.load(bundle)) if bundle else None,
         )
+
+
+def _task(score: Callable[[Sequence[str]], Sequence[Score | Failure]]) -> Task[Score | Failure]:
+    return Task(score, "", TypeAdapter(Score | Failure), min(cores(), 8) * 100_000)

@@ -7,13 +7,13 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from lab.files.answers import Tally
 from lab.files.options import ReadOptions
 from lab.files.output import Columns, check_destination, write_rows
 from lab.files.table import Id, Text, open_table
 from lab.reports.highlights import write_explanations
 from lab.study.instruments import Instruments
 from labcore.engine.detector import Failure
-from labcore.engine.errors import BadInput
 from labcore.engine.values import Value
 from labcore.store.home import Home
 from labcore.store.progress import Tracker, untracked
@@ -86,7 +86,9 @@ def explain_file(
         texts = table.texts()
         instruments = Instruments(home, detector, fast=fast and method == "deletion", cache=cache, track=track)
         digest = instruments.scorer.bundle.digest
-        answers = tally.count(instruments.explain_each(method, texts, lambda text: text.text, table.size), table.name)
+        answers = tally.explained(
+            instruments.explain_each(method, texts, lambda text: text.text, table.size), table.name
+        )
         kept: list[ExplanationRow | FailedRow] = []
         if out and out.suffix.lower() == ".html":
             write_explanations(out, method, detector, digest, list(answers))
@@ -99,20 +101,14 @@ def explain_file(
     return ExplainSummary(method=method, digest=digest, out=out, explanations=kept or None, **vars(tally))
 
 
-class _Tally:
+class _Tally(Tally):
     def __init__(self) -> None:
-        self.rows = self.errors = self.not_converged = self.baselines_not_neutral = 0
-        self.first_error: str | None = None
+        super().__init__()
+        self.not_converged = self.baselines_not_neutral = 0
 
-    def count(self, answers: Iterable[Explained], name: str) -> Iterator[Explained]:
-        for text, answer in answers:
-            self.rows += 1
-            if isinstance(answer, Failure):
-                answer = Failure(error=text.error or f"{text.row.where}: {answer.error}")
-                self.errors, self.first_error = self.errors + 1, self.first_error or answer.error
-            else:
+    def explained(self, answers: Iterable[Explained], name: str) -> Iterator[Explained]:
+        for text, answer in self.count(answers, f"no row of {name} could be explained"):
+            if isinstance(answer, Explanation):
                 self.not_converged += not answer.converged
                 self.baselines_not_neutral += answer.baseline_misleads
             yield text, answer
-        if self.errors == self.rows:  # raised while writing, so that an earlier `out` stays as it was
-            raise BadInput(f"no row of {name} could be explained\n  {self.first_error}")

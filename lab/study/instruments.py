@@ -61,11 +61,7 @@ class Instruments:
     def surprisal(self, language_model: str | Bundle, texts: Sequence[str]) -> list[Surprisal | Failure]:
         """The model is loaded only if something is not in the cache, and let go afterwards."""
         bundle = find_model(self.home, language_model) if isinstance(language_model, str) else language_model
-        model = cache(partial(LanguageModel, bundle.require("language-model")))
-        codec: TypeAdapter[Surprisal | Failure] = TypeAdapter(Surprisal | Failure)
-        task = Task(lambda some: model().surprisal(some), exact_scope(bundle.digest), codec, self._chunk)
-        found = self._all("Perplexity", task, texts)
-        model.cache_clear()
+        found = self._all("Perplexity", _surprisal(self.home, bundle.digest), texts)
         release_memory()
         return found
 
@@ -75,10 +71,7 @@ class Instruments:
         )
 
     def vectors(self, texts: Sequence[str]) -> list[NDArray[Any]]:
-        from xray.vectors import pooled_vectors
-
-        compute = partial(pooled_vectors, self.scorer.exact, self.opened)
-        return self._all("Pooled vectors", Task(compute, self._scope("vectors", "torch"), Arrays(), self._chunk), texts)
+        return self._all("Pooled vectors", self._spread(Instruments._vectors), texts)
 
     def explain(self, method: Method, texts: Sequence[str]) -> list[Explanation | Failure]:
         return [answer for _, answer in self.explain_each(method, texts, str, len(texts))]
@@ -86,7 +79,7 @@ class Instruments:
     def explain_each(
         self, method: Method, items: Iterable[Item], text_of: Callable[[Item], str], total: int
     ) -> Iterator[tuple[Item, Explanation | Failure]]:
-        task = self._deletion() if method == "deletion" else self._gradients()
+        task = self._spread(Instruments._deletion if method == "deletion" else Instruments._gradients)
         with self._track(method.capitalize(), total) as progress:
             yield from bulk_map(task, items, text_of, self._cache, progress)
 
@@ -112,6 +105,16 @@ class Instruments:
         vars(self).pop("opened", None)
         release_memory()
 
+    def _spread(self, task_of: "Callable[[Instruments], Task[Result]]") -> Task[Result]:
+        digest, fast = self.scorer.bundle.digest, bool(self.scorer.fast)
+        return self.home.spread(task_of(self), lambda home: task_of(Instruments(home, digest, fast=fast)), digest)
+
+    def _vectors(self) -> Task[NDArray[Any]]:
+        from xray.vectors import pooled_vectors
+
+        compute = partial(pooled_vectors, self.scorer.exact, self.opened)
+        return Task(compute, self._scope("vectors", "torch"), Arrays(), self._chunk)
+
     def _deletion(self) -> Task[Explanation | Failure]:
         fast = self.scorer.fast
         rough = (fast.route, fast.rough.network) if fast and fast.rough else None
@@ -119,6 +122,9 @@ class Instruments:
         return Task(partial(by_deletion, self.scorer.exact, rough=rough), scope, TypeAdapter(Explanation | Failure), 1)
 
     def _gradients(self) -> Task[Explanation | Failure]:
+        if self.closed:
+            raise BadInput(self.closed)
+
         def compute(texts: Sequence[str]) -> list[Explanation | Failure]:
             from xray.gradients import by_gradients
 
@@ -137,3 +143,10 @@ class Instruments:
     def _all(self, step: str, task: Task[Result], texts: Sequence[str]) -> list[Result]:
         with self._track(step, len(texts)) as progress:
             return [result for _, result in bulk_map(task, texts, str, self._cache, progress)]
+
+
+def _surprisal(home: Home, digest: str) -> Task[Surprisal | Failure]:
+    model = cache(partial(LanguageModel, find_model(home, digest).require("language-model")))
+    codec: TypeAdapter[Surprisal | Failure] = TypeAdapter(Surprisal | Failure)
+    task = Task(lambda some: model().surprisal(some), exact_scope(digest), codec, cores() * _CHUNK_CHARACTERS)
+    return home.spread(task, partial(_surprisal, digest=digest), digest)

@@ -9,10 +9,19 @@ from functools import cache
 from pathlib import Path
 
 _VECTOR_UNITS = ("avx512f", "avx2", "avx", "sve", "asimd")
+_limit: int | None = None
+
+
+def limit_cores(count: int) -> None:
+    """For a process whose own threads share out the cores."""
+    global _limit
+    _limit = count
 
 
 def cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
     """The cores that this process may use. In a container that is its quota, not the host's count."""
+    if _limit:
+        return _limit
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     version_2, version_1 = ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]
     for names in (version_2, version_1):

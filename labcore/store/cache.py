@@ -1,4 +1,4 @@
-"""Results that can be computed again, kept so that they need not be. It holds no text."""
+"""Results that can be computed again, kept so that they need not be. Of texts, it holds only what a model wrote."""
 
 import hashlib
 import sqlite3

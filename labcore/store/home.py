@@ -5,10 +5,10 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from platformdirs import user_data_path
 
@@ -17,17 +17,43 @@ from labcore.store.models import Models
 from labcore.store.project import Project
 from labcore.store.shared import Shared
 
+if TYPE_CHECKING:
+    from labcore.store.bulk import Result, Task
+    from labcore.store.cluster import Cluster, Recipe
+
 
 @dataclass(frozen=True)
 class Home:
     path: Path
     store: str | None = None  # the team's: a folder, or a URL for fsspec
+    scheduler: str | None = None  # of a Dask cluster, for bulk work
 
     @classmethod
     def default(cls) -> Self:
-        """`$LAB_HOME`, or the platform's folder for user data, with the shared store that `lab.toml` names."""
-        path = Path(os.environ.get("LAB_HOME") or user_data_path("paritylab")).expanduser().absolute()
-        return cls(path, Project.read().store)
+        """In the usual place, with the shared store and the scheduler that `lab.toml` names."""
+        project = Project.read()
+        return cls(cls.usual_path(), project.store, project.scheduler)
+
+    @staticmethod
+    def usual_path() -> Path:
+        """`$LAB_HOME`, or the platform's folder for user data."""
+        return Path(os.environ.get("LAB_HOME") or user_data_path("paritylab")).expanduser().absolute()
+
+    @cached_property
+    def cluster(self) -> "Cluster | None":
+        from labcore.store.cluster import Cluster
+
+        return Cluster(self.scheduler, self.store) if self.scheduler else None
+
+    def spread(self, task: "Task[Result]", recipe: "Recipe", *digests: str) -> "Task[Result]":
+        """On the cluster, if there is one. `recipe` makes the same task in a worker's home, from these bundles."""
+        from labcore.store.cluster import Workers
+
+        if not self.cluster:
+            return task
+        for digest in digests:
+            self.models.publish(digest)
+        return replace(task, pool=Workers(self.cluster, recipe, digests))
 
     @cached_property
     def shared(self) -> Shared | None:

@@ -86,6 +86,7 @@ class ReleaseSettings(Value):
 class Project(Value):
     detector: str = "starter"
     store: str | None = None
+    scheduler: str | None = None
     pipelines: dict[Name, Pipeline] = Field(default_factory=dict)
     targets: dict[Name, Target] = Field(default_factory=dict)
     gates: Gates = Gates()

@@ -55,6 +55,8 @@ class Runs:
         before_visible: Callable[[Run], None] | None = None,
     ) -> Run:
         versions = {name: version(name) for name in ("paritylab", "onnxruntime", "tokenizers", "numpy")}
+        if (cluster := self.home.cluster) and cluster.machines:
+            versions |= {"workers": cluster.cpu, "workers' runtime": cluster.runtime}
         with self.home.scratch() as draft:
             (draft / _ROWS).write_text("".join(row.model_dump_json() + "\n" for row in rows), encoding="utf-8")
             unnamed = Run(

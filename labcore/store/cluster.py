@@ -1,0 +1,168 @@
+"""A Dask cluster, standing in for this machine's cores.
+
+A worker is never sent a model. It is sent a recipe, which makes the same task there from bundles that it finds by
+digest and verifies. Each of a worker's threads then takes a chunk of texts at a time.
+"""
+
+import asyncio
+import logging
+import threading
+import uuid
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from labcore.engine import hardware
+from labcore.engine.errors import LabError, Unavailable
+from labcore.store.bulk import Answers, Task
+
+if TYPE_CHECKING:
+    from labcore.store.home import Home
+
+log = logging.getLogger(__name__)
+
+Recipe = Callable[["Home"], Task[Any]]
+"""It is pickled, so it must close over digests and options alone."""
+
+_PATIENCE = 30  # seconds, for the scheduler and for a first worker
+_TASKS_HELD = 2  # by a worker, each with its models
+
+
+class Cluster:
+    def __init__(self, address: str, store: str | None) -> None:
+        self.address = address
+        self.store = str(Path(store).expanduser().absolute()) if store and "://" not in store else store
+        self.machines: set[tuple[str, str]] = set()  # the runtime and the CPU family of each kind of worker
+
+    @cached_property
+    def client(self) -> Any:
+        from distributed import Client
+
+        try:
+            return Client(self.address, timeout=_PATIENCE, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise Unavailable(f"cannot reach a Dask scheduler at {self.address}: {error}") from None
+
+    @property
+    def runtime(self) -> str:
+        return " and ".join(sorted({runtime for runtime, _ in self.machines}))
+
+    @property
+    def cpu(self) -> str:
+        return " and ".join(sorted({cpu for _, cpu in self.machines}))
+
+    def note(self, machine: tuple[str, str]) -> None:
+        if self.machines and machine not in self.machines:
+            listed = "; ".join(" on ".join(each) for each in sorted({*self.machines, machine}))
+            log.warning("This run is on mixed hardware, so last digits depend on the worker: %s", listed)
+        self.machines.add(machine)
+
+    def await_workers(self) -> int:
+        """How many threads they have."""
+        try:
+            self.client.wait_for_workers(1, timeout=_PATIENCE)
+            return int(sum(self.client.nthreads().values()))
+        except (OSError, RuntimeError):
+            raise Unavailable(
+                f"the scheduler at {self.address} has no workers, or is gone. Run again to resume."
+            ) from None
+
+
+class Workers:
+    """A `bulk.Pool` for one task."""
+
+    def __init__(self, cluster: Cluster, recipe: Recipe, digests: Sequence[str]) -> None:
+        name = uuid.uuid4().hex  # each job verifies its bundles anew
+        self._cluster, self._job = cluster, (name, recipe, digests, cluster.store, version("paritylab"))
+
+    @cached_property
+    def scopes(self) -> frozenset[str]:
+        self._cluster.await_workers()
+        found = self._cluster.client.run(_prepare, self._job, on_error="return")
+        for worker, answer in found.items():
+            if isinstance(answer, Exception) and not isinstance(answer, OSError):  # a worker may die at any time
+                raise Unavailable(f"the worker {worker} cannot take part: {answer}")
+        ready = [answer for answer in found.values() if not isinstance(answer, Exception)]
+        for _, machine in ready:
+            self._cluster.note(tuple(machine))
+        return frozenset(scope for scope, _ in ready)
+
+    @property
+    def streams(self) -> int:
+        return self._cluster.await_workers()
+
+    def submit(self, texts: Sequence[str]) -> Callable[[], Answers]:
+        from concurrent.futures import CancelledError
+
+        from distributed import KilledWorker
+
+        # In a wrapper, since Dask searches a list for keys, and would take a text for one.
+        future = self._cluster.client.submit(_Chunk(self._job, texts), pure=False)
+
+        def result() -> Answers:
+            while True:
+                try:
+                    answers, machine = future.result(timeout=5)
+                except TimeoutError:
+                    self._cluster.await_workers()
+                except (KilledWorker, CancelledError, OSError) as error:
+                    raise Unavailable(
+                        f"the cluster lost a chunk of the work: {error!r}. Run again to resume."
+                    ) from None
+                else:
+                    self._cluster.note(machine)
+                    return answers
+
+        return result
+
+
+_Job = tuple[str, Recipe, Sequence[str], str | None, str]
+_held: dict[str, Task[Any]] = {}
+_loading = threading.Lock()
+
+
+class _Chunk:
+    def __init__(self, job: _Job, texts: Sequence[str]) -> None:
+        self._job, self._texts = job, texts
+
+    def __call__(self) -> tuple[Answers, tuple[str, str]]:
+        task = _task(self._job)
+        return Answers(task.scope, [task.codec.dump_json(each) for each in task.compute(self._texts)]), _machine()
+
+
+async def _prepare(job: _Job) -> tuple[str, tuple[str, str]]:
+    return (await asyncio.to_thread(_task, job)).scope, _machine()
+
+
+def _task(job: _Job) -> Task[Any]:
+    from labcore.store.home import Home
+
+    name, recipe, digests, store, release = job
+    if release != version("paritylab"):
+        raise Unavailable(f"it has paritylab {version('paritylab')}, and this is {release}")
+    hardware.limit_cores(1)
+    with _loading:
+        if name not in _held:
+            home = Home(Home.usual_path(), store)
+            try:
+                for digest in digests:
+                    if not (bundle := home.models.find(digest)):
+                        raise Unavailable(
+                            f"its home, {home.path}, lacks the model {digest[:12]}\n"
+                            "Name a `store` in lab.toml that the workers can read, or give them this LAB_HOME."
+                        )
+                    bundle.verify()
+                _held[name] = recipe(home)
+            except LabError as error:
+                raise Unavailable(str(error)) from None  # its subclasses cannot all be pickled
+            for oldest in list(_held)[:-_TASKS_HELD]:
+                del _held[oldest]
+        return _held[name]
+
+
+def _machine() -> tuple[str, str]:
+    from labcore.engine.network import RUNTIME
+
+    return RUNTIME, hardware.cpu_family()
