@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/lab demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 check: install
 	$(BIN)/ruff check
@@ -30,9 +30,9 @@ lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --group dev --all-extras pyproject.toml --output-file requirements.lock
 	$(BIN)/uv pip compile --quiet --python-platform linux --python-version 3.11 --no-header --no-annotate --group production --constraint requirements.lock --exclude release/unused.txt --output-file release/requirements.txt
 
-# Fits the starter detector again; see docs/starter.md.
+# Fits the built-in detectors again; see docs/starter.md.
 starter: install
-	$(BIN)/python -m lab.starter.rebuild $(DATA)
+	$(BIN)/python -m lab.starter.rebuild $(DATA) $(ONLY)
 
 # Fits the built-in guards again; see docs/built-in-guards.md.
 guards: install

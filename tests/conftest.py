@@ -29,6 +29,11 @@ NLI = ("contradiction", "entailment", "neutral")
 COLA = ("unacceptable", "acceptable")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that the test processes finish together."""
+    items.sort(key=lambda item: item.path.name not in ("test_real_models.py", "test_deploy.py"))
+
+
 @pytest.fixture(scope="session")
 def home(tmp_path_factory):
     return Home(tmp_path_factory.mktemp("home"))

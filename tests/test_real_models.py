@@ -5,12 +5,15 @@ from pathlib import Path
 
 import pytest
 import transformers
+from sklearn.metrics import roc_auc_score
 
+from guards.facts import Facts, differences
 from guards.loading import load_guard
 from lab import samples
 from lab.grading.attacks import attacked
 from lab.models.catalogue import find_model
 from lab.models.fast import FastDetector
+from lab.rewriting import Rewriting
 from labcore.engine.detector import Detector
 from release.promote import verify
 from serving.manifest import Manifest
@@ -128,8 +131,27 @@ def test_the_built_in_guards_are_certified_and_readability_rejects_broken_englis
     assert [guard.settings.certificate.certified for guard in (meaning, readability)] == [True, True]
 
 
+def test_the_starter_rewriter_changes_some_paragraphs_and_keeps_their_facts(home):
+    rewriting, texts = Rewriting(home), samples.model_written()[:6]
+    rewrites = [rewriting.rewrite(text) for text in texts]
+    assert any(rewrite.changed for rewrite in rewrites)
+    for text, rewrite in zip(texts, rewrites, strict=True):
+        assert (rewrite.text != text, differences(Facts.of(text), Facts.of(rewrite.text))) == (rewrite.changed, [])
+
+
+def test_starter_edits_ranks_a_models_prose_above_peoples(home):
+    detector = Detector.load(find_model(home, "starter-edits"))
+    ai, human = (detector.score(texts) for texts in (samples.model_written(), samples.human_written(24)))
+    assert roc_auc_score([1] * len(ai) + [0] * len(human), [score.log_odds for score in (*ai, *human)]) > 0.9
+
+
 def test_the_committed_manifest_is_what_a_fresh_clone_rebuilds(lab, home):
-    lab("models", "install", "starter", "meaning", "readability")
+    lab("models", "install", "starter", "starter-rewriter", "meaning", "readability")
     manifest = Manifest.read(Path(__file__).parents[1] / "manifest.lock")
     assert verify(home, manifest).digest == manifest.digest
-    assert [model.name for model in manifest.models.values()] == ["starter", "meaning", "readability"]
+    assert [model.name for model in manifest.models.values()] == [
+        "starter",
+        "meaning",
+        "readability",
+        "starter-rewriter",
+    ]

@@ -72,7 +72,8 @@ def _edits(data: Path, scratch: Path) -> None:
     write_rows(scratch / "test-written.jsonl", dict.fromkeys(["text", "label", "source"], str), generated)
     _lab("sets edits", *sorted(scratch.glob("test-*")), "--out", scratch / "measured.jsonl")
     _lab("sets build edits --dev 0 --test 300 --medium-from 118 --long-from 150 --from", scratch / "measured.jsonl")
-    written = [row for name in PERMISSIVE for row in _some(data, name)]
+    # GPT-2's continuations are nothing like an editor's work.
+    written = [row for name in PERMISSIVE if name != "fast-detect-gpt" for row in _some(data, name)]
     write_rows(scratch / "written.jsonl", dict.fromkeys(["text", "label", "group"], str), written)
     files = [scratch / "written.jsonl", *(scratch / f"train-{name}.jsonl" for name in EDITS)]
     _lab("train edits", *files, *f"{_FITTED} --exclude corpus/test unseen/test built-in edits".split())
