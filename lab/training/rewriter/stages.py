@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 # TRL reports each trainer to the hub, which may have read its environment before the lab set it.
 huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
 
-_SAVE_EVERY = {"sft": 20, "dpo": 10, "grpo": 5}  # steps
+SAVE_EVERY = {"sft": 20, "dpo": 10, "grpo": 5}  # steps
 _LEAST_GAP = 0.5  # in reward, between a chosen and a rejected rewrite
 
 
@@ -80,7 +80,7 @@ class Stages:
         seed, rank, saves = self.options.seed, self.options.rank, folder / "saves"
         settings = arguments(saves, Schedule(1, plan.learning_rate, plan.batch, seed)) | {
             "max_steps": rungs[-1],
-            "save_steps": _SAVE_EVERY[stage],
+            "save_steps": SAVE_EVERY[stage],
             "restore_callback_states_from_checkpoint": False,
             "activation_checkpointing": torch.cuda.is_available(),
         }
@@ -114,8 +114,11 @@ class Stages:
         rows = [
             {
                 "prompt_ids": self.policy.prompt(pair.draft),
-                "chosen_ids": self.policy.answer(found[0]),
-                "rejected_ids": self.policy.answer(found[1]),
+                "chosen_ids": self.policy.answer(found[0].text),
+                # Were a run-on given an end, the model would learn not to end.
+                "rejected_ids": self.policy.answer(found[1].text)[
+                    : -1 if found[1].review.cheat == "degenerate" else None
+                ],
             }
             for pair, group in zip(pairs, groups, strict=True)
             if (found := preference(pair, group, self.reward))
@@ -145,12 +148,12 @@ class Stages:
         )
 
 
-def preference(pair: Pair, samples: Sequence[Scored], reward: Reward) -> tuple[str, str] | None:
+def preference(pair: Pair, samples: Sequence[Scored], reward: Reward) -> tuple[Scored, Scored] | None:
     """The model's best rewrite that passes, or else the human target, and its worst. None if they are too close."""
     passing = [each for each in samples if each.review.passed]
     good = passing or reward.score(pair.draft, [Completion(text=pair.target, finished=True)])
     best, worst = max(good, key=lambda each: each.reward), min(samples, key=lambda each: each.reward)
-    return (best.text, worst.text) if best.reward - worst.reward >= _LEAST_GAP else None
+    return (best, worst) if best.reward - worst.reward >= _LEAST_GAP else None
 
 
 class _SftTrainer(SFTTrainer):
