@@ -64,7 +64,7 @@ class CreditingTrainer(GRPOTrainer):
     def _compute_loss(self, model: Any, inputs: Any) -> Any:
         # TRL's loss takes an advantage for each token, but it trims only the completions of their padding.
         trimmed = inputs["advantages"][:, : inputs["completion_ids"].shape[1]]
-        return super()._compute_loss(model, inputs | {"advantages": trimmed})
+        return super()._compute_loss(model, inputs | {"advantages": trimmed})  # type: ignore[no-untyped-call]
 
 
 def _as_scored(scored: list[float], **_: Any) -> list[float | None]:

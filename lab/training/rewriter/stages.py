@@ -135,9 +135,9 @@ class Stages:
     def _grpo(self, start: Checkpoint, plan: Plan, settings: dict[str, Any], **shared: Any) -> Any:
         count, drafts = self.options.samples, list(dict.fromkeys(pair.draft for pair in self.pairs))
         # One draft's samples at a time, which need little padding and little memory.
-        sizes = {"per_device_train_batch_size": count, "gradient_accumulation_steps": min(plan.batch, len(drafts))}
+        settings |= {"per_device_train_batch_size": count, "gradient_accumulation_steps": min(plan.batch, len(drafts))}
         config = GRPOConfig(
-            **settings | sizes,
+            **settings,
             num_generations=count,
             temperature=self.policy.exploring.temperature,
             lr_scheduler_type="constant_with_warmup",

@@ -118,6 +118,8 @@ def _check(home: Home, name: str, options: RewriterOptions, replace: bool) -> No
         raise BadInput("a blind run sees no detector. Leave out --detector, or pass --reward detector.")
     if options.samples < 2 or options.dev < FEWEST_GROUPS:
         raise BadInput(f"--samples must be 2 or more, and --dev {FEWEST_GROUPS} or more")
+    if not (0 <= options.gate.most_reuse <= 1 and 0 <= options.drafting.reordered <= 1 and options.gate.margin >= 0):
+        raise BadInput("--most-reuse and --reordered must be from 0 to 1, and --gate-margin 0 or more")
     for stage in options.stages:
         if not 0 < options.plan(stage).learning_rate < 1:
             raise BadInput(f"--{stage}-rate must be between 0 and 1")
