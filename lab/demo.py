@@ -1,4 +1,4 @@
-"""The whole story: serve, replay the log, catch a wrong copy, X-ray the model, guard a rewrite, and ship."""
+"""The whole story: serve, replay the log, catch a wrong copy, X-ray the model, rewrite behind the guards, and ship."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +17,7 @@ from lab.models.settings_file import Overrides
 from lab.parity.remote import Service
 from lab.parity.replay import replay
 from lab.parity.report import ParityReport
+from lab.rewriting import Rewriting
 from lab.study.options import Samples, StudyOptions
 from lab.study.results import Study
 from lab.study.study import run_study
@@ -24,6 +25,7 @@ from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Score
 from labcore.engine.values import Value
 from labcore.store.home import Home
+from serving.rewriting.results import Rewrite
 from serving.selftest import INVENTED_SUBJECT, REWORDED, SOURCE
 
 _CLIENTS = 8
@@ -46,6 +48,7 @@ class Demo(Value):
     corrected: ParityReport | None
     xray: Study
     guarded: list[Result]
+    rewritten: Rewrite
     shipped: Shipped
 
 
@@ -82,10 +85,17 @@ def run_demo(home: Home, tell: Callable[[str | Sent | ParityReport | Study], Non
         why = "".join(f"\n    {reason.kind}: {reason.message}" for reason in result.reasons[:1])
         tell(f"  {'passed' if result.passed else 'rejected'}: {rewrite}{why}")
 
+    tell("7. The starter rewriter, behind both guards. A paragraph with no passing candidate stays as it is")
+    rewritten = Rewriting(home).rewrite(draft := "\n\n".join(samples.model_written()[:3]))
+    for each in rewritten.paragraphs:
+        change = f"\n    from: {draft[each.start : each.end]}\n    to:   {each.text}" * (each.outcome == "rewritten")
+        tell(f"  {each.outcome}: {each.reason}{change}")
+
     shipped = ship(home, copy, tell)
 
     passed = (
         [each.passed for each in guarded] == [True, False]
+        and rewritten.is_complete
         and shipped.as_planned
         and parity.passed
         and not misconfigured.passed
@@ -101,6 +111,7 @@ def run_demo(home: Home, tell: Callable[[str | Sent | ParityReport | Study], Non
         corrected=corrected,
         xray=xray,
         guarded=guarded,
+        rewritten=rewritten,
         shipped=shipped,
     )
 

@@ -33,11 +33,11 @@ def ship(home: Home, successor: Bundle, tell: Callable[[str], None]) -> Shipped:
         project, lock = Project(targets={"demo": Target(path=folder)}), Path(folder) / "manifest.lock"
         with open_site(home, project, "demo") as site:
             try:
-                tell("7. Promote the starter detector with the meaning guard, and deploy it")
+                tell("8. Promote the starter detector with the meaning guard, and deploy it")
                 tell(render_manifest(manifest := promote(home, project, lock, detector="starter", guards=["meaning"])))
                 tell(render_deployed(first := deploy(home, site, manifest)))
 
-                tell("8. The next release is uploaded, and then one of its bits is flipped on the target")
+                tell("9. The next release is uploaded, and then one of its bits is flipped on the target")
                 manifest, refusal = promote(home, project, lock, detector=successor.digest), None
                 _flip_a_bit(Path(upload(home, site, manifest).path) / "models" / successor.digest / "score.onnx.data")
                 try:
@@ -45,7 +45,7 @@ def ship(home: Home, successor: Bundle, tell: Callable[[str], None]) -> Shipped:
                 except Refused as error:
                     tell(refusal := str(error))
 
-                tell("9. Uploaded again, it goes live. Then it is rolled back")
+                tell("10. Uploaded again, it goes live. Then it is rolled back")
                 upload(home, site, manifest)
                 tell(render_deployed(second := deploy(home, site, manifest)))
                 tell(render_deployed(rolled_back := rollback(site)))

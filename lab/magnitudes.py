@@ -4,6 +4,7 @@ examples = read_edits(home, ["edits.jsonl", "labelled.csv"])
 """
 
 import json
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import TypeAdapter
 
-from lab.files.examples import group_in, open_examples
+from lab.files.examples import group_in, label_in, open_examples
 from lab.files.options import LabelOptions, PairOptions, ReadOptions
 from lab.files.output import check_destination, write_rows
 from lab.files.pairs import Pair, holds_pairs, open_pairs
@@ -28,6 +29,8 @@ from labcore.store.bulk import Task, bulk_map
 from labcore.store.home import Home
 from labcore.store.progress import Tracker, untracked
 from testsets.examples import MAGNITUDE, Example, fingerprint
+
+log = logging.getLogger(__name__)
 
 _PIECE_WORDS = 180  # about the 256 tokens that sentence embedders are trained on
 _CHUNK_CHARACTERS = 200_000
@@ -56,7 +59,9 @@ def read_edits(
     paired = [file for file in files if file == "-" or holds_pairs(file, read, columns)]
     with open_examples([file for file in files if file not in paired], read, labels) as given:
         examples = list(given())
-    pairs = [pair for file in paired for pair in _sound_pairs(file, read, columns)]
+    pairs = [pair for file in paired for pair in _sound_pairs(file, read, labels or LabelOptions(), columns)]
+    if same := sum(fingerprint(pair.rewrite) == fingerprint(pair.source) for pair in pairs):
+        log.warning("Left out %d edits that change no word of their original.", same)
     for pair, magnitude in zip(pairs, _magnitudes(home, embedder, pairs, track, cache), strict=True):
         carried = {key: pair.row.cells[key] for key in _CARRIED if not is_blank(pair.row.cells.get(key))}
         own = {key: str(value) for key, value in carried.items() if key in ("source", "domain")}
@@ -104,12 +109,23 @@ def edit_magnitudes(examples: Sequence[Example]) -> list[float]:
     return moved
 
 
-def _sound_pairs(file: str | Path, read: ReadOptions | None, columns: PairOptions | None) -> Iterator[Pair]:
+def _sound_pairs(
+    file: str | Path, read: ReadOptions | None, labels: LabelOptions, columns: PairOptions | None
+) -> Iterator[Pair]:
+    """With each one's group under that name."""
     with open_pairs(file, read, columns) as pairs:
+        group = pairs.table.column(labels.group_column, ["group"])
+        label = pairs.table.column(labels.label_column if pairs.table.has(labels.label_column) else None, ["label"])
         for pair in pairs:
+            if label and label_in(pair.row.cells.get(label), labels) == "human":
+                raise BadInput(
+                    f"{pairs.table.name}, {pair.row.where}: it is labelled human, and a pair is a model's edit\n"
+                    "Put people's own revisions in a file of labelled texts, without a column of originals."
+                )
             if pair.error or not (pair.source.strip() and pair.rewrite.strip()):
                 raise BadInput(f"{pairs.table.name}, {pair.error or f'{pair.row.where}: one of its texts is empty'}")
-            yield pair
+            cells = {**pair.row.cells, "group": pair.row.cells.get(group or "")}
+            yield replace(pair, row=replace(pair.row, cells=cells))
 
 
 def _magnitudes(home: Home, name: str, pairs: Sequence[Pair], track: Tracker, cache: bool) -> list[float]:

@@ -15,10 +15,10 @@ def served_pipelines(
 ) -> Pipelines:
     """One of the models that are named, or else those of `lab.toml`, or else one of the starters."""
     named, default = project.pipelines, project.default_pipeline
-    if detector or rewriter or guards or not default:
+    if guards and not rewriter:
+        raise BadInput("--guard goes with --rewriter")
+    if detector or rewriter or not default:
         rewriter = rewriter or (REWRITER if not detector and project.detector == "starter" else None)
-        if guards and not rewriter:
-            raise BadInput("--guard goes with --rewriter")
         pipeline = Pipeline(detector=detector or project.detector, rewriter=rewriter, guards=tuple(guards) or BOTH)
         named, default = {DEFAULT: pipeline}, DEFAULT
     return Pipelines(

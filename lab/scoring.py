@@ -127,7 +127,7 @@ def score_file(
         with track("Scoring", table.size) as progress:
             columns = {**SCORE_COLUMNS, "route": str} if fast else SCORE_COLUMNS
             write_rows(out, columns, rows(scorer.stream(texts, lambda text: text.text, progress)))
-    quick = scorer.fast
+    quick = None if home.cluster else scorer.fast  # each worker has its own, and each row names its route
     return ScoreSummary(
         out=out,
         digest=scorer.bundle.digest,

@@ -12,11 +12,10 @@ from pydantic import Field, JsonValue, ValidationError
 from labcore.engine.errors import BadInput, Refused, problems
 from labcore.engine.values import Value
 from serving import selftest
+from serving.client import send_when_there_is_room
 from serving.manifest import Manifest, Pipeline
 from serving.options import PROBE_HEADER
 from serving.schema import Rewritten
-
-_TRIES_WHEN_FULL = 30
 
 
 class Replay(Value):
@@ -109,7 +108,7 @@ def _try_a_rewrite(client: httpx.Client, name: str, pipeline: Pipeline) -> None:
         raise Refused(f"the answer for {name} is not a rewrite: {response.status_code} {response.text[:200]}") from None
     if (answer.digest, set(answer.guards)) != (pipeline.rewriter, set(pipeline.guards)):
         raise Refused(f"{name} rewrote with other models than the manifest's")
-    if failed := next((each for each in answer.paragraphs if each.outcome == "failed"), None):
+    if failed := next((each for each in answer.paragraphs if each.outcome not in ("rewritten", "rejected")), None):
         raise Refused(f"{name} cannot rewrite: {failed.reason}")
 
 
@@ -148,12 +147,8 @@ def shape_changes(was: JsonValue, now: JsonValue, where: str) -> Iterator[str]:
 
 def _send(client: httpx.Client, method: str, path: str, body: object) -> httpx.Response:
     try:
-        for _ in range(_TRIES_WHEN_FULL):  # users' load is no fault of the release
-            if (
-                response := client.request(method, path, json=body, headers={PROBE_HEADER: "1"})
-            ).status_code != httpx.codes.TOO_MANY_REQUESTS:
-                break
-            time.sleep(1)
+        return send_when_there_is_room(
+            client, method, path, body, **{PROBE_HEADER: "1"}
+        )  # load is no fault of a release
     except httpx.HTTPError as error:
         raise Refused(f"{path} gave no answer: {error or type(error).__name__}") from None
-    return response

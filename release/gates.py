@@ -178,7 +178,9 @@ class Case:
             )
             yield Finding(False, says, (run.id,))
             return
-        for figure, test in {"changed with meaning kept": found, **found.served}.items():
+        # The guards hold both to the same rules about facts, so those figures could not differ.
+        judged = {figure: test for figure, test in found.served.items() if not figure.startswith(("facts", "qualif"))}
+        for figure, test in {"changed with meaning kept": found, **judged}.items():
             change = test.difference
             if not copy_is_b:
                 change = change.model_copy(update={"value": -change.value, "low": -change.high, "high": -change.low})

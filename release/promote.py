@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from guards.settings import GuardSpec
 from labcore.engine.bundle import Bundle, Kind, Origin
 from labcore.engine.errors import BadInput, Refused, Unavailable
 from labcore.engine.values import Value
@@ -22,7 +21,7 @@ from release.gates import Case
 from release.payload import verified_models
 from release.site import LOCAL, open_site
 from serving.manifest import File, Manifest, Model, Pipeline
-from serving.pipelines import DEFAULT
+from serving.pipelines import DEFAULT, Guarded
 
 _STARTERS = settings.Pipeline(detector="starter", rewriter="starter-rewriter", guards=("meaning", "readability"))
 
@@ -47,7 +46,7 @@ def promote(
     """`detector`, `rewriter` and `guards` take the place of the default pipeline's."""
     default, wanted = _pipelines(project, detector, rewriter, guards)
     found = _find(home, wanted)
-    pipelines = {name: _by_digest(name, each, found) for name, each in wanted.items()}
+    pipelines = {name: _by_digest(each, found) for name, each in wanted.items()}
     bundles, names = {each.digest: each for each in found.values()}, {each.digest: name for name, each in found.items()}
     compares = project.gates.parity or project.gates.margin is not None
     live, promoted = (_live(home, project), _promoted(out)) if compares else (None, None)
@@ -105,10 +104,10 @@ def _find(home: Home, pipelines: Mapping[str, settings.Pipeline]) -> dict[str, B
     return found
 
 
-def _by_digest(name: str, pipeline: settings.Pipeline, found: Mapping[str, Bundle]) -> Pipeline:
+def _by_digest(pipeline: settings.Pipeline, found: Mapping[str, Bundle]) -> Pipeline:
     guards = [found[guard] for guard in pipeline.guards]
-    if pipeline.rewriter and "meaning" not in {each.spec_of("guard", GuardSpec).signature.task for each in guards}:
-        raise BadInput(f"the pipeline {name} has a rewriter, and no guard of meaning")
+    if pipeline.rewriter:
+        Guarded(found[pipeline.rewriter], tuple(guards))  # refuses what could not be served
     return Pipeline(
         detector=found[pipeline.detector].digest,
         guards=tuple(guard.digest for guard in guards),

@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from labcore.engine.bundle import Bundle
-from labcore.engine.detector import Detector, Failure, Provenance
+from labcore.engine.detector import Detector, Provenance
 from labcore.engine.errors import BadInput, LabError, TooLarge
 from labcore.engine.network import ExactNetwork
 from labcore.engine.windows import MAX_TEXT_BYTES, check_text
@@ -30,6 +30,7 @@ from serving.schema import (
     MAX_REQUEST_BYTES,
     FailedScan,
     Health,
+    Refusal,
     RewriteRequest,
     Rewritten,
     Scan,
@@ -42,7 +43,7 @@ from serving.score_log import ScoreLog
 T = TypeVar("T")
 
 _REFUSALS: dict[int | str, dict[str, Any]] = {
-    status: {"model": Failure, "description": description}
+    status: {"model": Refusal, "description": description}
     for status, description in {
         400: "The body is not UTF-8.",
         401: "The API key is missing or wrong.",

@@ -4,9 +4,11 @@ client = Client("http://127.0.0.1:8080")
 scan = client.scan("Some text.", EvaluationContext(targeting_key=user_id))
 """
 
+import json
 import logging
 import os
-from typing import Literal, Self
+import time
+from typing import Any, Literal, Self
 
 import httpx
 from openfeature import api
@@ -65,7 +67,7 @@ class ServiceError(Exception):
         self.status = status  # None if there was no answer
 
 
-def connect(url: str, api_key: str | None, timeout: float) -> httpx.Client:
+def connect(url: str, api_key: str | None, timeout: float | httpx.Timeout) -> httpx.Client:
     """To `http://host:port`, or to `unix:///path/to/socket`. No proxy sees the texts, and no redirect is followed."""
     socket = url.removeprefix("unix://") if url.startswith("unix://") else None
     return httpx.Client(
@@ -77,11 +79,27 @@ def connect(url: str, api_key: str | None, timeout: float) -> httpx.Client:
     )
 
 
+def send_when_there_is_room(
+    client: httpx.Client, method: str, path: str, body: object, **headers: str
+) -> httpx.Response:
+    """For a job that can wait a minute for a full queue."""
+    content = None if body is None else json.dumps(body)  # escaped, so that any string can be sent
+    for _ in range(60):
+        response = client.request(
+            method, path, content=content, headers={"Content-Type": "application/json", **headers}
+        )
+        if response.status_code != httpx.codes.TOO_MANY_REQUESTS:
+            break
+        time.sleep(1)
+    return response
+
+
 class Client:
     """Safe to share between threads."""
 
     def __init__(self, url: str, api_key: str | None = None, *, timeout: float = 300, flag: str = FLAG) -> None:
         self._http, self._flag = connect(url, api_key or os.environ.get(API_KEY_VARIABLE), timeout), flag
+        self._timeout = timeout
         self._reported: set[str] = set()
 
     def pipeline(self, context: EvaluationContext | None = None) -> str | None:
@@ -109,7 +127,7 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _ask(self, path: str, body: dict[str, object], context: EvaluationContext | None) -> object:
+    def _ask(self, path: str, body: dict[str, Any], context: EvaluationContext | None) -> object:
         flagged, missing = self.pipeline(context), None
         response = self._post(path, body | {"pipeline": flagged})
         if flagged and response.status_code == httpx.codes.NOT_FOUND:
@@ -121,8 +139,8 @@ class Client:
             raise ServiceError(response.status_code, response.text)
         return response.json() | {"missing_pipeline": missing}
 
-    def _post(self, path: str, body: dict[str, object]) -> httpx.Response:
+    def _post(self, path: str, body: dict[str, Any]) -> httpx.Response:
         try:
-            return self._http.post(path, json=body)
+            return self._http.post(path, json=body, timeout=self._timeout + body.get("seconds", 0))
         except httpx.HTTPError as error:
             raise ServiceError(None, f"the service did not answer: {error}") from error

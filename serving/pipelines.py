@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from guards.settings import GuardSpec
 from labcore.engine.bundle import Bundle
 from labcore.engine.errors import BadInput
 from serving.manifest import MANIFEST, Manifest
+from serving.rewriting.rewriter import require_meaning
 
 DEFAULT = "default"
 
@@ -22,6 +24,10 @@ class UnknownPipeline(BadInput):
 class Guarded:
     rewriter: Bundle
     guards: tuple[Bundle, ...]
+
+    def __post_init__(self) -> None:
+        self.rewriter.require("rewriter")
+        require_meaning(each.spec_of("guard", GuardSpec).signature for each in self.guards)
 
 
 @dataclass(frozen=True)

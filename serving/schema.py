@@ -72,6 +72,12 @@ class Rewritten(Rewrite):
     pipeline: str
 
 
+class Refusal(Value):
+    error: str
+    pipelines: list[str] | None = Field(default=None, description="Those that there are, if another was named.")
+    error_type: str | None = Field(default=None, description="From `/predict` alone.")
+
+
 class Served(Value):
     provenance: Provenance
     spec: DetectorSpec

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from labcore.engine.bundle import hash_folder
+from labcore.engine.bundle import differences, hash_folder
 from labcore.engine.errors import Unavailable
 from labcore.engine.values import Value, hash_file, hash_json
 from labcore.store.atomic import move_in
@@ -141,11 +141,7 @@ def _verify(place: Path) -> dict[str, str]:
         raise NotInstalled(f"LanguageTool is not installed in {place.parent}. Run `lab languagetool install`.")
     found = hash_folder(place / "lib")
     try:
-        recorded = dict(json.loads((place / _RECORD).read_bytes()))
-        faults = [
-            f"{name}: {'missing' if name not in found else 'changed' if name in recorded else 'not part of it'}"
-            for name in sorted({name for name, _ in recorded.items() ^ found.items()})
-        ]
+        faults = differences(dict(json.loads((place / _RECORD).read_bytes())), found)
     except (FileNotFoundError, ValueError, TypeError):
         faults = [f"{_RECORD}: missing or damaged"]
     if faults:

@@ -4,8 +4,11 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from lab.exclusions import tunable
 from lab.files.rows import column_key
+from lab.grading.edits import light_edits
 from lab.grading.figures import Graded, flagged, slices
 from lab.grading.fitting import check_enough, fit_bands, fit_calibration
 from lab.grading.systems import Answer, Stored
@@ -57,6 +60,9 @@ def calibrate(
     system = Stored(home, detector, bundle, True, track)
     tuning = system.tuning
     rows = _usable(home, reference, tuning, exclude)
+    if bundle.spec.signature.method == "distance":  # as in its training, a light edit is neither human nor AI
+        light = light_edits(np.array([row.label == "ai" for row in rows]), [row.example().magnitude for row in rows])
+        rows = [row for row, is_light in zip(rows, light, strict=True) if not is_light]
     humans = _human_slices(rows, within)
     check_enough({part: {rows[i].cluster for i in places} for part, places in humans.items()}, rate)
     scores = system.scores(rows)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from labcore.engine.values import Value
 from labcore.stats import ranking
@@ -12,9 +13,16 @@ from labcore.stats.rates import Estimate
 from labcore.stats.resampling import correlation, rank_correlation
 
 
+def light_edits(is_ai: NDArray[np.bool_], magnitudes: Sequence[float | None]) -> NDArray[np.bool_]:
+    """The smaller half, since the scale of a magnitude belongs to its embedder."""
+    size = np.array(magnitudes, float)
+    edits = is_ai & ~np.isnan(size)
+    return edits & (size < np.median(size[edits])) if edits.any() else edits
+
+
 class EditFigures(Value):
     edits: int
-    substantial_from: float  # the median magnitude, since its scale belongs to the embedder
+    substantial_from: float  # the median magnitude
     auroc: Estimate | None  # human texts against substantial edits and texts that a model wrote
     aupr: Estimate | None
     correlation: Estimate | None  # Pearson's, over the originals, at 0, and their edits
@@ -28,7 +36,7 @@ class EditFigures(Value):
         if not (edits := measured & scored.is_ai).any():
             return None
         edge = float(np.median(size[edits]))
-        plain = scored.only(~(edits & (size < edge)))
+        plain = scored.only(~light_edits(scored.is_ai, magnitudes))
         return cls(
             edits=int(edits.sum()),
             substantial_from=edge,

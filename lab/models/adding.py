@@ -62,7 +62,8 @@ def add_model(
     else:
         folder, origin = locate(source, revision)
         if kind == "detector" and (base or (folder / OOD_HEAD).exists()):
-            weights, _ = _pinned(base or base_of(folder) or folder)
+            weights, below = _pinned(base or base_of(folder) or folder)
+            origin = origin if weights == folder else Origin.of_several([origin, below])
             bundle = making.store_distance(home, folder, weights, origin, overrides)
         else:
             aligner = partial(find_model, home, embedder)

@@ -15,7 +15,7 @@ from lab.models import pretrained
 from lab.models.convert import build
 from lab.models.encoder import Encoder, Packing, ordered_sum, rotary_positions
 from lab.models.hub import ADAPTER, OOD_HEAD
-from lab.models.settings_file import Overrides
+from lab.models.settings_file import UNSCALED, Overrides
 from lab.models.tuning import Tuning
 from labcore.engine.bundle import SOURCE, Bundle, Origin
 from labcore.engine.errors import BadInput
@@ -117,7 +117,7 @@ def import_distance(
     if (width := head.project[1].in_features) != backbone.config.hidden_size:
         raise BadInput(f"the head reads {width} numbers, and this backbone gives {backbone.config.hidden_size}")
     signature = distance_signature(backbone, tokenizer)
-    defaults = {"windows": {"size": min(_WINDOW, signature.max_tokens)}, "scope": {"calibrated": False}}
+    defaults = UNSCALED | {"windows": {"size": min(_WINDOW, signature.max_tokens)}}
     spec = overrides.apply(signature, defaults)
     backbone.save_pretrained(draft / SOURCE)
     head.write(draft / SOURCE / OOD_HEAD)

@@ -46,7 +46,7 @@ def locate_backbone(source: str, revision: str | None) -> tuple[Path, Origin]:
 def base_of(folder: Path) -> str | None:
     """The model that the adapter in this folder was trained on, if there is one."""
     try:
-        return str(json.loads((folder / ADAPTER).read_bytes())["base_model_name_or_path"])
+        return str.strip(json.loads((folder / ADAPTER).read_bytes())["base_model_name_or_path"])
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError):

@@ -30,6 +30,23 @@ class Predictor(nn.Module):
             for part in self.output.weight.split(_VOCABULARY_SLICE)
         )
 
+    def logits(self, hidden: Tensor, part: int) -> Tensor:
+        bias = self.output.bias
+        return self._finished(hidden @ self.slices[part], None if bias is None else bias.split(_VOCABULARY_SLICE)[part])
+
+    def logit_of(self, hidden: Tensor, tokens: Tensor) -> Tensor:
+        product, bias = hidden * nn.functional.embedding(tokens, self.output.weight), self.output.bias
+        return self._finished(product.sum(1, keepdim=True), None if bias is None else bias[tokens].unsqueeze(1))
+
+    def _finished(self, product: Tensor, bias: Tensor | None) -> Tensor:
+        """GPT-J and Phi add a bias, Granite and Cohere scale their logits, and Gemma caps them."""
+        config = self.base.config
+        logits = product if bias is None else product + bias
+        if (scale := (getattr(config, "logit_scale", None) or 1) / getattr(config, "logits_scaling", 1)) != 1:
+            logits = logits * scale
+        cap = getattr(config, "final_logit_softcapping", None)
+        return cap * (logits / cap).tanh() if cap else logits
+
     def forward(self, input_ids: Tensor, packing: Packing) -> Tensor:
         # The padding is on the right, where a causal model does not look.
         states = self.base(input_ids=input_ids, use_cache=False, **rotary_positions(self.base, input_ids))
@@ -50,11 +67,11 @@ def token_statistics(model: Predictor, observer: Predictor, input_ids: Tensor, p
     hidden = model(input_ids, packing)
     observed = hidden if observer is model else observer(input_ids, packing)
     following = packing.pack(nn.functional.pad(input_ids[:, 1:], (0, 1)))
-    chosen = (hidden * nn.functional.embedding(following, model.output.weight)).sum(1, keepdim=True)
+    chosen = model.logit_of(hidden, following)
     parts = []
-    for own, other in zip(model.slices, observer.slices, strict=True):
-        total, within = _normalised(hidden @ own)
-        seen_total, seen = (total, within) if observer is model else _normalised(observed @ other)
+    for part in range(len(model.slices)):
+        total, within = _normalised(model.logits(hidden, part))
+        seen_total, seen = (total, within) if observer is model else _normalised(observer.logits(observed, part))
         weighted = seen.exp() * within
         mean = weighted.sum(1, keepdim=True)
         parts.append((total, seen_total, total + mean, (weighted * within).sum(1, keepdim=True) - mean**2))

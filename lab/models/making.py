@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError
 from tokenizers import Tokenizer
 
 from guards.settings import GuardSettings, GuardSpec
@@ -16,7 +17,7 @@ from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
 from labcore.engine.bundle import SOURCE, TOKENIZER, TUNING, Bundle, Kind, Manifest, Origin, hash_folder
 from labcore.engine.completions import Endpoint
-from labcore.engine.errors import BadInput
+from labcore.engine.errors import BadInput, Unavailable
 from labcore.engine.hardware import release_memory
 from labcore.engine.restyle import Rates
 from labcore.engine.rewriter import Local, Remote, RewriterSettings, RewriterSpec, Rules
@@ -214,6 +215,9 @@ def _without_graph(home: Home, spec: RewriterSpec, origin: Origin, tuning: Tunin
 
 def _kept(home: Home, make: Callable[[Path], Bundle]) -> Bundle:
     with home.scratch() as draft:
-        bundle = home.models.keep(make(draft))
+        try:
+            bundle = home.models.keep(make(draft))
+        except SafetensorError as error:  # it has its own type for the disk's errors
+            raise Unavailable(f"cannot write a model in {home.path}: {error}") from None
     release_memory()
     return bundle

@@ -14,6 +14,12 @@ from labcore.engine.settings import DetectorSettings, DetectorSpec, Signature
 from labcore.engine.values import Value
 from labcore.store.toml import read_toml
 
+# For a score that has no scale yet. Ordinary English passes the two steps unchanged, and a disguise does not.
+UNSCALED: dict[str, Any] = {
+    "normalisation": {"steps": ["invisible", "lookalikes"]},
+    "scope": {"min_words": 30, "english_only": True, "calibrated": False},
+}
+
 
 @dataclass(frozen=True)
 class Overrides:

@@ -18,7 +18,7 @@ from lab.models import pretrained
 from lab.models.convert import build
 from lab.models.encoder import Packing, ordered_sum
 from lab.models.language import Predictor, token_statistics
-from lab.models.settings_file import Overrides
+from lab.models.settings_file import UNSCALED, Overrides
 from lab.models.tuning import Tuning
 from labcore.engine.bundle import SOURCE, Bundle, Origin
 from labcore.engine.errors import BadInput
@@ -75,7 +75,7 @@ def convert_zero_shot(
         raise BadInput("the two models have different vocabularies, so neither can be held against the other")
     limit = min(map(pretrained.usual_window, configs, tokenizers))
     signature = Signature(max_tokens=limit, labels=("ai",), activation="sigmoid", method=method)
-    spec = overrides.apply(signature, {"windows": {"size": min(_WINDOW, limit)}, "scope": {"calibrated": False}})
+    spec = overrides.apply(signature, UNSCALED | {"windows": {"size": min(_WINDOW, limit)}})
     models = list(map(pretrained.load_language_model, folders))
     for model, folder in zip(models, (draft / SOURCE, draft / SOURCE / OBSERVER), strict=False):
         model.save_pretrained(folder)
@@ -88,8 +88,5 @@ def convert_zero_shot(
         variance = (chances * (nats - expected) ** 2).sum()
         return statistic(method, nats.gather(1, ids).sum(), expected.sum(), variance, torch.tensor(len(ids))).view(1, 1)
 
-    origin = Origin(
-        model=" and ".join(each.model for each in origins),
-        revision=" and ".join(each.revision for each in origins if each.revision) or None,
-    )
+    origin = Origin.of_several(origins)
     return build("detector", Statistic(method, *models).eval(), reference, tokenizers[0], spec, origin, draft, tuning)

@@ -1,7 +1,5 @@
 """A running service as the thing replayed against. The lab never calls production, so it must be on this machine."""
 
-import json
-import time
 from collections.abc import Sequence
 from ipaddress import ip_address
 from typing import Any, TypeVar
@@ -12,13 +10,13 @@ from pydantic import BaseModel, ValidationError
 from labcore.engine.detector import Failure, Score
 from labcore.engine.errors import BadInput, Unavailable
 from labcore.engine.windows import MAX_TEXT_BYTES
+from serving.client import connect, send_when_there_is_room
 from serving.options import API_KEY_VARIABLE
 from serving.schema import Scans, Served
 
 Answer = TypeVar("Answer", bound=BaseModel)
 
 _TIMEOUT = httpx.Timeout(900, connect=5)
-_TRIES_WHEN_FULL = 60
 
 
 def loopback(address: str) -> httpx.URL:
@@ -38,13 +36,7 @@ def loopback(address: str) -> httpx.URL:
 
 class Service:
     def __init__(self, address: str, api_key: str | None = None) -> None:
-        self._client = httpx.Client(
-            base_url=loopback(address),
-            headers={"Authorization": f"Bearer {api_key}"} if api_key else None,
-            timeout=_TIMEOUT,
-            trust_env=False,  # no proxy
-            follow_redirects=False,
-        )
+        self._client = connect(str(loopback(address)), api_key, _TIMEOUT)
 
     def served(self) -> Served:
         return self._call(Served, "GET", "v1/detector")
@@ -59,15 +51,8 @@ class Service:
 
     def _call(self, answer: type[Answer], method: str, path: str, body: Any = None) -> Answer:
         where = self._client.base_url.join(path)
-        content = None if body is None else json.dumps(body)  # escaped, so that any string can be sent
         try:
-            for _ in range(_TRIES_WHEN_FULL):
-                response = self._client.request(
-                    method, path, content=content, headers={"Content-Type": "application/json"}
-                )
-                if response.status_code != httpx.codes.TOO_MANY_REQUESTS:
-                    break
-                time.sleep(1)
+            response = send_when_there_is_room(self._client, method, path, body)
             if response.status_code == httpx.codes.UNAUTHORIZED:
                 raise Unavailable(f"{where} wants an API key. Put the right one in {API_KEY_VARIABLE}.")
             if response.status_code != httpx.codes.OK:

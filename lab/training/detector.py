@@ -50,7 +50,7 @@ def train_detector(
 ) -> Trained:
     options = options or TrainOptions()
     _check(options)
-    overrides = checked_settings(name, options)
+    overrides = checked_settings(home, name, replace, options)
     examples, truth = training_texts(home, files, exclude, read, labels, options.seed)
     columns = {column: values_in(examples, column) for column in options.leave_out}
     held_out = held_out_texts(truth, options)

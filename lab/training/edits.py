@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from lab import starter
 from lab.files.options import LabelOptions, PairOptions, ReadOptions
-from lab.grading.edits import EditFigures
+from lab.grading.edits import EditFigures, light_edits
 from lab.magnitudes import edit_magnitudes, read_edits
 from lab.models import making
 from lab.models.distance import OneClassHead, pooling
@@ -60,7 +60,7 @@ def train_edits(
     track: Tracker = untracked,
 ) -> TrainedEdits:
     options = options or EditOptions()
-    overrides = checked_settings(name, options)
+    overrides = checked_settings(home, name, replace, options)
     if options.tune == "full":
         raise BadInput("an edit detector's backbone is frozen, or tuned with LoRA")
     given = read_edits(home, files, options.embedder, read, labels, columns, track)
@@ -85,7 +85,7 @@ def train_edits(
             stopping = _adapt(home, reader, head, examples, truth, targets, options, folder, track)
             raw = raw_scores(home, stored(Overrides(reader.settings.model_dump())), examples, held_out, track)
         # A light edit is neither human nor AI, so it has no say in the probabilities.
-        is_light = truth.is_ai & (targets > 0) & (targets < 1)
+        is_light = light_edits(truth.is_ai, [example.magnitude for example in examples])
         bundle = stored(*finished(reader.settings, examples, truth, np.where(is_light, np.nan, raw), options.rate))
 
     home.models.names.point(name, bundle.digest, replace)
@@ -122,7 +122,7 @@ def _adapt(
     torch.manual_seed(options.seed)
     adapted = with_lora(reader.backbone())
     course = course_of(reader, examples, truth, targets, lambda said, labels: one_class_loss(said["distances"], labels))
-    start = f"{reader.name} {hash_bytes(head.centre.numpy().tobytes())}"
+    start = f"{reader.name} {hash_bytes(head.project[1].weight.numpy().tobytes())}"
     stopping = train(home, _Learner(adapted, head), start, course, schedule_of(options), track)
     adapted.save_pretrained(folder)
     head.write(folder / OOD_HEAD)

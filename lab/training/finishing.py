@@ -1,7 +1,8 @@
 """From a model's scores of texts that it was not fitted on, to its probabilities, its bands and its record."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -23,6 +24,8 @@ from labcore.store.home import Home
 from labcore.store.progress import Tracker
 from testsets.examples import Example, fingerprint
 
+log = logging.getLogger(__name__)
+
 _TENTHS = 10
 
 
@@ -41,8 +44,10 @@ class Parts:
         return cls(tenth > 2, tenth == 0, (tenth == 1) | (tenth == 2))
 
 
-def checked_settings(name: str, options: BackboneOptions) -> Overrides:
+def checked_settings(home: Home, name: str, may_replace: bool, options: BackboneOptions) -> Overrides:
     check_free(name)
+    if home.models.names.digest(name) and not may_replace:
+        log.warning('"%s" is in use. Unless this gives the same model, it will need --replace.', name)
     if options.rate is not None and not 0 < options.rate < 1:
         raise BadInput("--fpr is a rate between 0 and 1: 0.01 is 1%")
     if options.tune == "head" and (options.epochs or options.learning_rate):
@@ -67,7 +72,9 @@ def raw_scores(home: Home, bundle: Bundle, examples: Sequence[Example], held_out
     """Of the held-out texts, by a bundle that has no calibration yet. NaN for the others."""
     scores, places = np.full(len(examples), np.nan), np.flatnonzero(held_out).tolist()
     with track("Scoring the held-out texts", len(places)) as progress:
-        for place, score in Scorer(home, bundle).stream(places, lambda place: examples[place].text, progress):
+        for place, score in Scorer(replace(home, scheduler=None), bundle).stream(
+            places, lambda place: examples[place].text, progress
+        ):
             assert isinstance(score, Score)
             scores[place] = score.log_odds
     return scores

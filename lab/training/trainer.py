@@ -13,6 +13,7 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from labcore.engine.hardware import cores, has_bf16
 from labcore.engine.values import Value, hash_json
+from labcore.store.atomic import replacing
 from labcore.store.home import Home
 from labcore.store.names import locked
 from labcore.store.progress import Progress, Tracker
@@ -54,6 +55,22 @@ class Stopping(Value):
 def train(home: Home, model: Any, start: str, course: Course, schedule: Schedule, track: Tracker) -> Stopping:
     """In place, the parameters that require gradients. `start` must name the model's weights and the loss."""
     folder = home.path / "training" / hash_json([start, course.rows, course.dev, astuple(schedule)])
+    finished = folder.with_suffix(".finished")
+    if not finished.exists():
+        stopping = _train(folder, model, course, schedule, track)
+        for earlier in folder.parent.glob("*.finished"):
+            earlier.unlink()
+        # Kept until the next training, so that a failure in the export or the naming does not cost this one.
+        with replacing(finished) as draft:
+            weights = {name: each.cpu() for name, each in model.named_parameters() if each.requires_grad}
+            torch.save((weights, stopping.model_dump()), draft)
+        shutil.rmtree(folder)
+    weights, stopped = torch.load(finished, weights_only=True)
+    model.cpu().eval().requires_grad_(False).load_state_dict(weights, strict=False)
+    return Stopping(**stopped)
+
+
+def _train(folder: Path, model: Any, course: Course, schedule: Schedule, track: Tracker) -> Stopping:
     settings, total = arguments(folder, schedule), schedule.epochs * len(course.rows)
     if course.dev:
         every = max(1, min(_CHECKPOINT_STEPS, len(course.rows) // (schedule.batch * _LOOKS_AN_EPOCH)))
@@ -71,8 +88,7 @@ def train(home: Home, model: Any, start: str, course: Course, schedule: Schedule
         )
         trainer.remove_callback(PrinterCallback)
         trainer.train(resume_from_checkpoint=last_whole_checkpoint(folder))
-        shutil.rmtree(folder)
-    trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False).cpu().eval().requires_grad_(False)
+    trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
     state = trainer.state
     return Stopping(
         planned=state.max_steps,

@@ -35,6 +35,7 @@ class Opinion(Value):
     as_high: AsHigh | None
     bands: Bands
     min_words: int
+    measures_edits: bool
 
 
 class Abandoned(Exception):
@@ -67,6 +68,7 @@ class Desk:
                 as_high=tuning.as_high(text, score.log_odds),
                 bands=settings.bands,
                 min_words=settings.scope.min_words,
+                measures_edits=detector.spec.signature.method == "distance",
             )
 
         return self._answer("opinion", name, text, stop, ask)

@@ -3,11 +3,14 @@
 result = replay_case(home, Path("case-1f2e3d4c.html"))
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+
+from markupsafe import Markup
 
 from lab.models.catalogue import BUILT_IN
 from lab.ui.case import Case, current_layout
@@ -24,6 +27,7 @@ from xray.evidence.spans import Mark
 TOLERANCE = 1e-3  # in log-odds; other CPUs differ by about 1e-5
 _MOST_BYTES = 100_000_000
 _MOST_SHOWN = 20
+_UNSEEN = re.compile(r"<(style|script)\b[^<]*</\1>")
 _NOT_COMPARED = {"time", "version", "layout", "runtime", "cpu"}  # when and where the findings were computed
 
 
@@ -41,7 +45,8 @@ class Replay(Value):
 def replay_case(home: Home, path: Path) -> Replay:
     content = _read(path)
     then = Case.read(content, str(path))
-    opinions = [then.opinion, *(each for each in then.others.values() if isinstance(each, Opinion))]
+    others = (each for each in then.others.values() if isinstance(each, Opinion))
+    opinions = [then.opinion, *(each for each in others if home.models.find(each.score.digest))]
     bundles = _find(home, {each.score.digest: each.detector for each in opinions}, then.language_model)
     desk = Desk(
         {each.detector: bundles[each.score.digest] for each in opinions},
@@ -52,6 +57,8 @@ def replay_case(home: Home, path: Path) -> Replay:
     compared, differences = _compare(then, now)
     if then.layout == current_layout() and then.file() != content:
         differences.append("what the page shows is not what its data says")
+    elif _words_shown(then.file()) != _words_shown(content):
+        differences.append("the page's words are not those that this version makes of its data: it is edited, or older")
     return Replay(
         passed=not differences,
         text_sha256=now.text_sha256,
@@ -73,6 +80,10 @@ def _read(path: Path) -> bytes:
     if len(content) > _MOST_BYTES:
         raise TooLarge(f"{path} is over {_MOST_BYTES:,} bytes, which no case file is")
     return content
+
+
+def _words_shown(page: bytes) -> str:
+    return Markup(_UNSEEN.sub("", page.decode(errors="replace"))).striptags()
 
 
 def _find(home: Home, names: dict[str, str], language_model: str | None) -> dict[str, Bundle]:
@@ -144,9 +155,13 @@ def _notes(then: Case, now: Case) -> Iterator[str]:
     if (was.runtime, was.cpu) != (here.runtime, here.cpu):
         yield f"It was exported with {was.runtime} on {was.cpu}. This is {here.runtime} on {here.cpu}."
     if then.layout != now.layout:
-        yield "Another version laid the page out, so only its data was compared. Check what the page shows by eye."
+        yield "Another version laid the page out, so its words were compared, and not its styles."
     if isinstance(now.evidence, Evidence) and now.evidence.marker != attribution.NAME:
         yield "A language model chose the spans and gave the reasons. Only their scores were computed again."
     if not isinstance(then.evidence, Evidence):
         yield "The file has no spans to compare."
-    yield from (f"It has no opinion of {name} to compare." for name in then.others if name not in now.others)
+    yield from (
+        f"The opinion of {name} was not checked: it has none, or that model is not here."
+        for name in then.others
+        if name not in now.others
+    )

@@ -5,7 +5,7 @@ bundle.verify()                # hashes the files
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,6 +52,11 @@ class Origin(Value):
     model: str
     revision: str | None = None
     exported_with: Mapping[str, str] = {}
+
+    @classmethod
+    def of_several(cls, parts: Sequence[Self]) -> Self:
+        revisions = " and ".join(each.revision for each in parts if each.revision)
+        return cls(model=" and ".join(each.model for each in parts), revision=revisions or None)
 
 
 class Manifest(Value):

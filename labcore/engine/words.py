@@ -2,7 +2,11 @@
 
 import re
 import unicodedata
-from difflib import SequenceMatcher
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+
+from rapidfuzz.distance import Levenshtein
 
 CHANGED_FROM = 0.1  # a paragraph counts as changed when this share of its words are
 
@@ -27,7 +31,18 @@ def word_and_mark_spans(text: str) -> list[tuple[int, int]]:
 
 def changed_share(source: str, rewrite: str) -> float:
     """Words replaced, dropped or added, over the source's. Letter case and punctuation do not count."""
-    old, new = (_WORDS.findall(text.casefold().replace("\u2019", "'")) for text in (source, rewrite))
-    edits = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    changed = sum(max(end - start, stop - first) for kind, start, end, first, stop in edits if kind != "equal")
-    return min(1.0, changed / max(1, len(old)))
+    old = _compared(source)
+    return min(1.0, Levenshtein.distance(old, _compared(rewrite)) / max(1, len(old)))
+
+
+def changed_shares(source: str, spans: Sequence[tuple[int, int]], rewrite: str) -> list[float]:
+    """The same for spans of the source, however the rewrite divides it."""
+    starts, edited = [start for start, _ in word_spans(source)], Counter[int]()
+    for edit in Levenshtein.editops(_compared(source), _compared(rewrite)):
+        edited[min(edit.src_pos, len(starts) - 1)] += 1
+    places = (range(bisect_left(starts, start), bisect_left(starts, end)) for start, end in spans)
+    return [min(1.0, sum(edited[place] for place in own) / max(1, len(own))) for own in places]
+
+
+def _compared(text: str) -> list[str]:
+    return [word.casefold().replace("\u2019", "'") for word in _WORDS.findall(text)]

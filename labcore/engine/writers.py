@@ -134,11 +134,9 @@ class RemoteWriter:
     def draft(self, texts: Sequence[str], count: int, seed: int, deadline: float = math.inf) -> list[list[Completion]]:
         # A request for each draft, since several servers ignore `n`.
         def one(job: tuple[str, int]) -> Completion:
-            if (seconds := min(300, deadline - time.monotonic())) <= 0:
-                raise TimeoutError
             room = room_for(len(job[0].encode()) // 3)
             return self._server.complete(
-                self._prompt.of(job[0]), room, seconds, seed=_seed(seed, *job), **self._options
+                self._prompt.of(job[0]), room, deadline, seed=_seed(seed, *job), **self._options
             )
 
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:

@@ -6,9 +6,12 @@ digest and verifies. Each of a worker's threads then takes a chunk of texts at a
 
 import asyncio
 import logging
+import socket
 import threading
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -87,6 +90,8 @@ class Workers:
         ready = [answer for answer in found.values() if not isinstance(answer, Exception)]
         for _, machine in ready:
             self._cluster.note(tuple(machine))
+        if not ready:
+            raise Unavailable(f"no worker of {self._cluster.address} answered")
         return frozenset(scope for scope, _ in ready)
 
     @property
@@ -105,7 +110,7 @@ class Workers:
             while True:
                 try:
                     answers, machine = future.result(timeout=5)
-                except TimeoutError:
+                except TimeoutError:  # the wait's; a task's own errors come as Unavailable
                     self._cluster.await_workers()
                 except (KilledWorker, CancelledError, OSError) as error:
                     raise Unavailable(
@@ -119,7 +124,16 @@ class Workers:
 
 
 _Job = tuple[str, Recipe, Sequence[str], str | None, str]
-_held: dict[str, Task[Any]] = {}
+
+
+@dataclass
+class _Held:
+    task: Task[Any]
+    warm: bool = False
+    first_turn: threading.Lock = field(default_factory=threading.Lock)
+
+
+_held: dict[str, _Held] = {}
 _loading = threading.Lock()
 
 
@@ -128,15 +142,32 @@ class _Chunk:
         self._job, self._texts = job, texts
 
     def __call__(self) -> tuple[Answers, tuple[str, str]]:
-        task = _task(self._job)
-        return Answers(task.scope, [task.codec.dump_json(each) for each in task.compute(self._texts)]), _machine()
+        with _own_errors():
+            held = _task(self._job)
+            # A task may load a model for its first texts, which the other threads must not do too.
+            with nullcontext() if held.warm else held.first_turn:
+                first = [] if held.warm else list(held.task.compute(self._texts[:1]))
+                held.warm = True
+            rest = self._texts[len(first) :]
+            results = [*first, *(held.task.compute(rest) if rest else ())]
+        return Answers(held.task.scope, list(map(held.task.codec.dump_json, results))), _machine()
+
+
+@contextmanager
+def _own_errors() -> Iterator[None]:
+    """As one type that can be pickled, and that the client will not take for the worker's death."""
+    try:
+        yield
+    except (LabError, OSError) as error:
+        raise Unavailable(f"on {socket.gethostname()}: {error}") from None
 
 
 async def _prepare(job: _Job) -> tuple[str, tuple[str, str]]:
-    return (await asyncio.to_thread(_task, job)).scope, _machine()
+    with _own_errors():
+        return (await asyncio.to_thread(_task, job)).task.scope, _machine()
 
 
-def _task(job: _Job) -> Task[Any]:
+def _task(job: _Job) -> _Held:
     from labcore.store.home import Home
 
     name, recipe, digests, store, release = job
@@ -146,17 +177,14 @@ def _task(job: _Job) -> Task[Any]:
     with _loading:
         if name not in _held:
             home = Home(Home.usual_path(), store)
-            try:
-                for digest in digests:
-                    if not (bundle := home.models.find(digest)):
-                        raise Unavailable(
-                            f"its home, {home.path}, lacks the model {digest[:12]}\n"
-                            "Name a `store` in lab.toml that the workers can read, or give them this LAB_HOME."
-                        )
-                    bundle.verify()
-                _held[name] = recipe(home)
-            except LabError as error:
-                raise Unavailable(str(error)) from None  # its subclasses cannot all be pickled
+            for digest in digests:
+                if not (bundle := home.models.find(digest)):
+                    raise Unavailable(
+                        f"its home, {home.path}, lacks the model {digest[:12]}\n"
+                        "Name a `store` in lab.toml that the workers can read, or give them this LAB_HOME."
+                    )
+                bundle.verify()
+            _held[name] = _Held(recipe(home))
             for oldest in list(_held)[:-_TASKS_HELD]:
                 del _held[oldest]
         return _held[name]

@@ -4,12 +4,13 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
 from labcore.store.cache import Cache
@@ -70,10 +71,19 @@ class Home:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A folder on the store's own disk, so that what is built there can be moved in at once."""
-        (self.path / "scratch").mkdir(parents=True, exist_ok=True)
-        folder = self.path / "scratch" / uuid.uuid4().hex
-        folder.mkdir()
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+        root = self.path / "scratch"
+        root.mkdir(parents=True, exist_ok=True)
+        for left in root.glob("*.lock"):  # by a command that was killed, if nobody holds it
+            with suppress(Timeout), FileLock(left, timeout=0):
+                _clear(left)
+        with FileLock(lock := root / f"{uuid.uuid4().hex}.lock"):
+            (folder := lock.with_suffix("")).mkdir()
+            try:
+                yield folder
+            finally:
+                _clear(lock)
+
+
+def _clear(lock: Path) -> None:
+    shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+    lock.unlink(missing_ok=True)

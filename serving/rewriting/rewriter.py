@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from guards.guard import FAILED, Guard
+from guards.settings import Reader
 from labcore.engine.bundle import Bundle
 from labcore.engine.completions import Completion
 from labcore.engine.detector import Detector, Score
@@ -20,11 +21,12 @@ from labcore.engine.sentences import sentence_spans
 from labcore.engine.windows import check_text
 from labcore.engine.words import CHANGED_FROM, changed_share
 from labcore.engine.writers import load_writer
-from serving.rewriting.blocks import Block, blocks, verbatim
+from serving.rewriting.blocks import Block, blocks
+from serving.rewriting.faults import LONGEST_PARAGRAPH, fault_of
 from serving.rewriting.results import Candidate, Objection, Outcome, Paragraph, Rewrite
+from serving.rewriting.verbatim import restored, verbatim
 
 MOST_CHARACTERS = 200_000
-LONGEST_PARAGRAPH = 6_000  # characters
 _SHORTEST_SENTENCE = 5  # words
 
 
@@ -32,8 +34,7 @@ class Rewriter:
     def __init__(self, bundle: Bundle, guards: Sequence[Guard], detector: Detector | None = None) -> None:
         """The detector is consulted only if the rewriter's settings choose by the lowest score."""
         self.digest, self.settings = bundle.digest, bundle.spec_of("rewriter", RewriterSpec).settings
-        if not any(guard.classifier.reader.task == "meaning" for guard in guards):
-            raise BadInput("a rewriter runs only behind a guard of meaning, and none of its guards is one")
+        require_meaning(guard.classifier.reader for guard in guards)
         if self.settings.choose == "lowest-score" and not detector:
             raise BadInput("this rewriter chooses by the lowest score, so it needs a detector")
         self.guards = sorted(guards, key=lambda guard: guard.classifier.reader.task != "meaning")  # it rejects most
@@ -95,7 +96,7 @@ class Rewriter:
     def _by_sentence(self, text: str, block: Block, seed: int, deadline: float) -> Iterator[Candidate]:
         """Each sentence's candidates, then the paragraph with the best of those, less the riskiest until it passes."""
         source = text[block.start : block.end]
-        sentences, fixed = sentence_spans(source), verbatim(source)
+        sentences, fixed = sentence_spans(source), list(verbatim(source))
         if len(sentences) == 1:
             yield from self._whole(text, block, seed, deadline)
             return
@@ -126,12 +127,12 @@ class Rewriter:
         sources = [" ".join(text[start:end].split()) for start, end in spans]
         drawn = self.writer.draft(sources, self.settings.candidates, seed, deadline) if spans else []
         for (start, end), drafts in zip(spans, drawn, strict=True):
-            for draft in dict.fromkeys(each.model_copy(update={"text": each.text.strip()}) for each in drafts):
+            for draft in dict.fromkeys(_tidied(text[start:end], each) for each in drafts):
                 yield self._checked(text, start, end, draft, least_change)
 
     def _checked(self, text: str, start: int, end: int, draft: Completion, least_change: float) -> Candidate:
         source, risks = text[start:end], []
-        objections = list(_faults(source, draft, least_change))
+        objections = [fault] if (fault := fault_of(source, draft, least_change)) else []
         for guard in self.guards:
             if objections:
                 break
@@ -155,6 +156,11 @@ class Rewriter:
         return passed[log_odds.index(min(log_odds))]
 
 
+def require_meaning(guards: Iterable[Reader]) -> None:
+    if not any(reader.task == "meaning" for reader in guards):
+        raise BadInput("a rewriter runs only behind a guard of meaning, and has no guard of meaning here")
+
+
 def _reason_to_keep(block: Block, source: str) -> str | None:
     if block.kind != "paragraph":
         return "only prose is rewritten"
@@ -163,24 +169,10 @@ def _reason_to_keep(block: Block, source: str) -> str | None:
     return "it is not English, so the guards cannot check it" if is_foreign(source) else None
 
 
-def _faults(source: str, draft: Completion, least_change: float) -> Iterator[Objection]:
-    """What is wrong with a draft on the face of it."""
-
-    def fault(kind: str, message: str) -> Objection:
-        return Objection(guard=None, kind=kind, message=message)
-
-    if not draft.finished or not draft.text or len(draft.text) > 2 * LONGEST_PARAGRAPH:
-        yield fault("unfinished", "it is empty, or runs on")
-    elif not (share := changed_share(source, draft.text)) or share < least_change:
-        yield fault("unchanged", "too few of its words changed")
-    elif Counter(each[0] for each in verbatim(source)) != Counter(each[0] for each in verbatim(draft.text)):
-        yield fault("verbatim", "a quotation, link or piece of code was changed or added")
-    elif _shape(draft.text) != _shape(source):
-        yield fault("format", "it is no longer one piece of prose")
-
-
-def _shape(text: str) -> list[str]:
-    return [block.kind for block in blocks(text)]
+def _tidied(source: str, draft: Completion) -> Completion:
+    """One with a blank line is left for the check of its format to reject."""
+    text = draft.text.strip()
+    return draft.model_copy(update={"text": text if "\n\n" in text else restored(source, text)})
 
 
 def _why_none_passed(tried: Iterable[Candidate]) -> str:

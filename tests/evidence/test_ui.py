@@ -142,9 +142,14 @@ def test_a_case_replays_and_any_edit_or_forgery_fails(lab, case):
     lying = case.model_copy()
     object.__setattr__(lying, "model_dump", case.model_dump)  # its page says one thing, and its data another
     vars(lying)["text"] = "Another text."
+    relaid = case.model_copy(update={"layout": "another"})
+    assert replay(relaid.file())[0] == 0
+    object.__setattr__(relaid, "model_dump", relaid.model_copy().model_dump)
+    vars(relaid)["text"] = "Another text."
     for content, says in [
         (case.file().replace(b"never proof", b"always proof"), "was edited"),
         (case.file()[:-200], "was edited"),
+        (relaid.file(), "edited, or older"),
         (forged("opinion", score=lower), "opinion.score.log_odds"),
         (forged("evidence", spans=(invented, *rest)), "spans.0.reason: Invented."),
         (forged("evidence", spans=tuple(rest)), "spans.0.start"),

@@ -45,7 +45,7 @@ class Cluster:
     def grow(self, size, *options):
         self.workers = [each for each in self.workers if each.poll() is None]
         while len(self.workers) < size:
-            command = ("worker", self.address, "--nthreads", "1", "--no-nanny", *QUIET, *options)
+            command = ("worker", self.address, "--nthreads", "2", "--no-nanny", *QUIET, *options)
             home = str(self.folder / f"worker-{len(self.workers)}")
             self.workers.append(self.stack.enter_context(running(*command, LAB_HOME=home)))
         while len(self.client.nthreads()) != size:

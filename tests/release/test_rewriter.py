@@ -5,20 +5,29 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from guards.settings import GuardSettings, Weights
+from lab.models.making import with_guard_settings
 from serving.client import FLAG_VARIABLE, Client, ServiceError, connect
 from tests.release.conftest import TEXT
 from tests.rewriting.test_rewriter import BETTER, PROSE, reworded
 
 
+@pytest.fixture
+def wordy_guard(home, nli_guard):
+    """It rejects a changed sentence of under 15 words, as the one is that a deploy tests a guard of meaning with."""
+    bundle = with_guard_settings(home, nli_guard, GuardSettings(weights=Weights(bias=2.75, signals={"length": -1})))
+    home.models.names.point("wordy-guard", bundle.digest, replace=True)
+
+
 def pipelines(**rewriters):
     guarded = {
-        name: {"detector": "tiny", "rewriter": each, "guards": ["facts-guard"]} for name, each in rewriters.items()
+        name: {"detector": "tiny", "rewriter": each, "guards": ["wordy-guard"]} for name, each in rewriters.items()
     }
     return {"pipelines": {"plain": {"detector": "tiny", "default": True}, **guarded}}
 
 
 def test_rewriters_ship_behind_the_flag_and_never_hold_up_a_scan(
-    target, release, scripted, rewriter, facts_guard, monkeypatch
+    target, release, scripted, rewriter, wordy_guard, monkeypatch
 ):
     entered, go_on = threading.Event(), threading.Event()
 
@@ -54,7 +63,7 @@ def test_rewriters_ship_behind_the_flag_and_never_hold_up_a_scan(
     assert max(psutil.Process(thread.id).nice() for thread in service.threads()) > service.nice()
 
 
-def test_a_release_whose_rewriter_cannot_answer_is_refused(target, release, scripted, facts_guard):
+def test_a_release_whose_rewriter_cannot_answer_is_refused(target, release, scripted, wordy_guard):
     target.ship("tiny")
     scripted(lambda _: 503)
     target.configure(pipelines(next="scripted"))

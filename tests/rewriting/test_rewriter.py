@@ -1,3 +1,4 @@
+import textwrap
 import time
 
 import pytest
@@ -7,8 +8,9 @@ from hypothesis import strategies as st
 from lab.models.adding import add_model
 from lab.rewriting import Rewriting
 from labcore.engine.errors import BadInput
-from labcore.engine.words import changed_share
-from serving.rewriting.blocks import blocks, verbatim
+from labcore.engine.words import changed_share, changed_shares
+from serving.rewriting.blocks import blocks
+from serving.rewriting.verbatim import verbatim
 from tests.conftest import read_jsonl, write_jsonl
 
 PROSE = "The council repaired the old bridge in about 40 days, and the traffic is lighter now."
@@ -65,6 +67,8 @@ def test_only_prose_changes_and_every_block_is_reported(rewrite):
         ((BETTER, "length"), "unfinished"),
         (f'"{BETTER}"', "verbatim"),
         (f"Here it is\n\n{BETTER}", "format"),
+        (BETTER.replace("old", "**old**"), "verbatim"),
+        (BETTER.rstrip("."), "format"),
         (f"- {BETTER}", "format"),
     ],
 )
@@ -77,7 +81,19 @@ def test_a_paragraph_without_a_passing_candidate_stays_as_it_was_written(rewrite
 
 
 @pytest.mark.parametrize(
-    "kept", ['"we repaired it"', "\u2018it's repaired\u2019", "`repaired()`", "[repaired](a.html)", "www.repaired.org"]
+    "kept",
+    [
+        '"we repaired it"',
+        "\u2018it's repaired\u2019",
+        "`repaired()`",
+        "[repaired](a.html)",
+        "www.repaired.org",
+        "**repaired**",
+        "$repaired_2$",
+        "repaired.org/docs",
+        "'the workers' repaired bridge'",
+        '"we\nrepaired  it"',
+    ],
 )
 def test_a_quotation_link_or_piece_of_code_inside_prose_survives(rewrite, kept):
     text = f"{PROSE} The notice reads {kept} today."
@@ -199,5 +215,52 @@ def test_an_essay_pasted_with_single_breaks_and_indents_is_read_as_paragraphs():
         assert [(b.kind, text[b.start : b.end]) for b in blocks(text)] == [("paragraph", line)] * 2
 
 
+WRAPPED = f"{PROSE[:-1]} that the funds were given to it by\nLondon officials, who came to see it last May."
+
+
+@pytest.mark.parametrize(
+    ("text", "prose"),
+    [
+        (f"Introduction\n{PROSE}", [PROSE]),
+        (f"**Key findings**\n{PROSE}", [PROSE]),
+        (f"**Was it repaired?**\n\n{PROSE}", [PROSE]),
+        (f"\ufeff# Title\n\n{PROSE}", [PROSE]),
+        (f"Dear Sam,\n{PROSE}\nBest wishes,\nAlex", [PROSE]),
+        (WRAPPED, [WRAPPED]),
+        (textwrap.fill(f"{PROSE} " * 4, 60), [textwrap.fill(f"{PROSE} " * 4, 60)]),
+        (f"{PROSE[:-1]} said Mr\nJones of the council.", []),
+        (f"\u25cf {PROSE}\n\u25cf {PROSE}", []),
+        (f"\u2705 {PROSE}\n\u2022{PROSE}\nA. {PROSE}", []),
+        (f"Steps:\n2. {PROSE}", []),
+        (f"- One\n- Two\n{PROSE} {PROSE}", [f"{PROSE} {PROSE}"]),
+        (f"\t{PROSE} {PROSE}\n\n\t{PROSE}", [f"{PROSE} {PROSE}", PROSE]),
+        (f"---\ntitle: One\n\nabout: {PROSE}\n---\n{PROSE}", [PROSE]),
+        (f"name\tnote\nbridge\t{PROSE}", []),
+        (f'"{PROSE}\n\n"{PROSE}"', []),
+        ("$$\nx = y.\n$$", []),
+    ],
+)
+def test_only_what_is_surely_prose_is_offered_for_rewriting(text, prose):
+    assert [text[each.start : each.end] for each in blocks(text) if each.kind == "paragraph"] == prose
+
+
+def test_quotations_may_not_change_places(rewrite):
+    text = f'{PROSE} She called it "reckless" and he called it "bold" today.'
+    swapped = f'{BETTER.replace("old", "aged")} She called it "bold" and he called it "reckless" today.'
+    assert rewrite(text, lambda _: swapped).paragraphs[0].reason == "no candidate passed: verbatim (1)"
+
+
+def test_a_text_that_a_server_refuses_is_kept_and_the_others_go_on(rewrite):
+    long = PROSE.replace("bridge", "tunnel")
+    result = rewrite(f"{long}\n\n{PROSE}", lambda t: 400 if t == long else f"<think>\nHm.</think>\n\n{reworded(t)}")
+    assert (result.text, [each.outcome for each in result.paragraphs]) == (f"{long}\n\n{BETTER}", ["kept", "rewritten"])
+
+
+def test_each_paragraphs_share_is_its_own_where_a_rewrite_merges_them():
+    source = f"{PROSE}\n\n{PROSE}"
+    spans = [(0, len(PROSE)), (len(PROSE) + 2, len(source))]
+    assert changed_shares(source, spans, f"{BETTER} {PROSE[:-1]}!") == [2 / 16, 0]
+
+
 def test_apostrophes_are_not_quotations():
-    assert verbatim("It's the writers' view that they don't mind the boys' games.") == []
+    assert list(verbatim("It's the writers' view that the 12\" pipe cost $5 or $6, and they don't mind.")) == []

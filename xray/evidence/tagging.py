@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count, zip_longest
 
 from labcore.engine.completions import Message, Server
-from labcore.engine.errors import Refused, Unavailable
+from labcore.engine.errors import Refused
 from xray.evidence.spans import Mark
 
 MOST_MARKS = 200
@@ -36,10 +36,7 @@ class ModelMarker:
         # Chat templates and servers trim white space at either end, so it is not sent.
         sent, shift, tag = text.strip(), len(text) - len(text.lstrip()), unused_tag(text)
         prompt = [Message(role="system", content=PROMPT.format(tag=tag)), Message(role="user", content=sent)]
-        try:
-            answer = self.server.complete(prompt, most_tokens=len(sent.encode()) // 2 + _SPARE_TOKENS)
-        except TimeoutError as error:
-            raise Unavailable(str(error)) from None
+        answer = self.server.complete(prompt, most_tokens=len(sent.encode()) // 3 + _SPARE_TOKENS)
         if not answer.finished:
             raise Rejected("it was cut off")
         marks = gate(sent, answer.text, tag)

@@ -12,7 +12,7 @@ from lab.grading.rewrites.figures import FactVerdict, Judged, rate
 from lab.judges.judge import TextPair
 from labcore.engine.completions import Completion, Endpoint, Message, Server
 from labcore.engine.detector import Failure
-from labcore.engine.errors import BadInput, Unavailable
+from labcore.engine.errors import BadInput
 from labcore.engine.values import Value, hash_json
 from labcore.stats.rates import Rate
 from labcore.store.bulk import Task, bulk_map
@@ -84,8 +84,8 @@ class FactJudges:
             messages = [Message(role="system", content=_INSTRUCTION), Message(role="user", content=data)]
             try:
                 return read_answer(server.complete(messages, _MOST_TOKENS))
-            except TimeoutError as error:
-                raise Unavailable(f"{error}. Run this again to go on where it stopped.") from None
+            except BadInput as error:  # the server refused this pair
+                return Failure(error=str(error))
 
         def as_data(pair: TextPair) -> str:
             return json.dumps({"source": pair[0], "rewrite": pair[1]}, ensure_ascii=False)

@@ -17,7 +17,7 @@ from labcore.engine.bundle import Bundle, Kind
 from labcore.engine.errors import BadInput, TooLarge
 from labcore.engine.values import hash_json
 from labcore.engine.windows import check_text
-from labcore.engine.words import CHANGED_FROM, changed_share
+from labcore.engine.words import CHANGED_FROM, changed_share, changed_shares
 from labcore.store.home import Home
 from labcore.store.progress import Tracker
 from serving.rewriting.blocks import blocks
@@ -68,13 +68,17 @@ class Foreign:
 def paragraphs(source: str, rewrite: str) -> list[Served]:
     """One for each paragraph of the source. Where they do not line up, each stands for the whole text."""
     old, new = blocks(source), [rewrite[block.start : block.end] for block in blocks(rewrite)]
-    prose = [source[block.start : block.end] for block in old if block.kind == "paragraph"]
+    prose = [(block.start, block.end) for block in old if block.kind == "paragraph"]
     if len(old) == len(new):
         pairs = [(block.kind, source[block.start : block.end], text) for block, text in zip(old, new, strict=True)]
         if not any(changed_share(before, after) for kind, before, after in pairs if kind != "paragraph"):
             return [Served(a, b, _why_unchanged(a, b)) for kind, a, b in pairs if kind == "paragraph"]
-    why, flat = _why_unchanged(source, rewrite), plain(rewrite)
-    return [Served(source, rewrite, _AS_IT_WAS if plain(each) in flat else why, whole=True) for each in prose]
+    flat, shares = plain(rewrite), changed_shares(source, prose, rewrite)
+    reasons = (
+        _AS_IT_WAS if plain(source[start:end]) in flat else _BARELY if share < CHANGED_FROM else None
+        for (start, end), share in zip(prose, shares, strict=True)
+    )
+    return [Served(source, rewrite, why, whole=True) for why in reasons]
 
 
 def _why_unchanged(source: str, rewrite: str) -> str | None:

@@ -9,7 +9,7 @@ from lab.models.tuning import Tuning
 from lab.rewriting import Rewriting
 from labcore.engine.bundle import TOKENIZER, TUNING, Bundle
 from labcore.engine.detector import Failure
-from labcore.engine.errors import BadInput
+from labcore.engine.errors import BadInput, Unavailable
 from labcore.engine.values import hash_json
 from labcore.engine.words import CHANGED_FROM
 from labcore.store.home import Home
@@ -64,6 +64,8 @@ class Guarded:
         answers = []
         with track("Rewriting", len(rows)) as progress:
             for row, rewrite in self._rewriting.stream(rows, lambda row: row.text, self.seed, progress=progress):
+                if isinstance(rewrite, Rewrite) and not rewrite.is_complete:  # it would count as left unchanged
+                    raise Unavailable(f"a guard could not check a rewrite of the row with id {row.id}. Run again.")
                 if isinstance(rewrite, Failure):
                     raise BadInput(f"{self.maker.name} cannot rewrite the row with id {row.id}: {rewrite.error}")
                 answers.append(_answer(row, rewrite))

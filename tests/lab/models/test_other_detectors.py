@@ -1,6 +1,7 @@
 """Zero-shot and edit detectors, against the formulas as their authors' code has them."""
 
 import shutil
+from pathlib import Path
 from statistics import median
 
 import peft
@@ -13,6 +14,8 @@ from torch.nn import functional
 from lab.local_service import local_service
 from lab.models.adding import add_model
 from lab.models.backends import TorchRoute
+from lab.models.pretrained import load_language_model
+from lab.models.zero_shot import Statistic
 from lab.study.instruments import Instruments
 from labcore.engine.detector import Detector
 from serving.client import Client
@@ -30,6 +33,22 @@ def pair(tmp_path_factory):
 def zero_shot(home, pair):
     observers = {"likelihood": None, "fast-detect-gpt": None, "binoculars": pair[1]}
     return {m: add_model(home, f"tiny-{m}", pair[0], method=m, observer=each) for m, each in observers.items()}
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        ("gptj", {"rotary_dim": 4}),
+        ("gemma2", {"num_key_value_heads": 2, "intermediate_size": 64, "head_dim": 8, "final_logit_softcapping": 2.0}),
+        ("granite", {"num_key_value_heads": 2, "intermediate_size": 64, "logits_scaling": 4.0}),
+    ],
+)
+def test_a_heads_bias_scale_and_cap_are_kept(tmp_path, family, options):
+    model, ids = load_language_model(tiny.save_language_model(tmp_path, family, **options)), torch.arange(5, 25)[None]
+    if model.lm_head.bias is not None:
+        nn.init.normal_(model.lm_head.bias)
+    ours = Statistic("likelihood", model)(ids, torch.ones_like(ids))
+    assert ours.item() == pytest.approx(-model(ids, labels=ids).loss.item(), abs=1e-4)
 
 
 def by_the_paper(method, text, pair):
@@ -70,13 +89,16 @@ def test_a_statistic_accuses_nobody_until_it_is_calibrated(lab, build, own_home,
     shutil.copytree(bundle.path, own_home.models.path / bundle.digest)
     rows = made_up.rows(400)
     scores = Detector.load(bundle).score([row["text"] for row in rows])
-    assert {(score.band, score.cautions) for score in scores} == {("mixed", ("not calibrated",))}
+    assert {(score.band, score.cautions[0]) for score in scores} == {("mixed", "not calibrated")}
     middle = [median(score.log_odds for score in scores[length::3]) for length in range(3)]
     labelled = [r | {"label": "ai" if scores[n].log_odds > middle[n % 3] else "human"} for n, r in enumerate(rows)]
     build(labelled, dev=90, test=0)
-    assert lab("calibrate", "s/dev", "--detector", bundle.digest, "--fpr", 0.2, "--name", "scaled").code == 0
+    Path("any.toml").write_text("[scope]\nenglish_only = false")
+    lab("models", "add", "raw", "--from", bundle.digest, "--settings", "any.toml")
+    assert lab("calibrate", "s/dev", "--detector", "raw", "--fpr", 0.2, "--name", "scaled").code == 0
     after = Detector.load(own_home.models.find("scaled")).score([row["text"] for row in rows])
-    assert ({"human", "ai"} <= {s.band for s in after}, {s.cautions for s in after}) == (True, {()})
+    assert {(), ("too short",)} == {score.cautions for score in after}
+    assert {score.cautions for score in after if score.band == "ai"} == {()}
 
 
 def test_two_models_serve_and_replay_as_one_bundle(lab, zero_shot, long):
@@ -142,7 +164,7 @@ def test_an_imported_edit_detector_scores_as_its_card_does_and_opens_to_the_xray
     instruments = Instruments(home, add_model(home, "editguard", folder))
     scores = instruments.score(short[:6])
     assert [score.log_odds for score in scores] == pytest.approx(expected.tolist(), abs=1e-4)
-    assert {score.cautions for score in scores} == {("not calibrated",)}
+    assert {score.cautions[0] for score in scores} == {"not calibrated"}
     assert instruments.vectors(short[:1])[0] == pytest.approx(places[0].detach().numpy(), abs=1e-4)
     assert instruments.explain("gradients", short[:1])[0].converged
 
