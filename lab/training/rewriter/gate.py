@@ -14,7 +14,6 @@ from guards.reuse import reuse
 from lab.training.rewriter.options import GateOptions
 from lab.training.rewriter.pairs import Pair, is_one_to_one
 from lab.training.rewriter.results import CAUSES, Cause, Yield
-from lab.training.rewriter.review import format_changes
 from lab.training.rewriter.rewards import Reward
 from lab.training.rewriter.voice import stiffness
 from labcore.engine.errors import Unavailable
@@ -25,7 +24,7 @@ from labcore.stats.rates import Rate
 from labcore.store.bulk import Task, bulk_map
 from labcore.store.cache import Cache
 from labcore.store.progress import Tracker
-from serving.rewriting.rewriter import LONGEST_PARAGRAPH
+from serving.rewriting.faults import LONGEST_PARAGRAPH, format_fault
 
 _DRAFTS_OF_A_TARGET = 3  # with more, a model learns the target by heart
 _CHUNK_CHARACTERS = 20_000
@@ -33,7 +32,6 @@ _NAME = re.compile(r"(?<=[\w,;]\s)[A-Z]\w*|\bI\b")  # a capital that the start o
 _MISREAD = re.compile(
     "[\\u00c2\\u00c3][\\u00a0-\\u00bf]|\\u00e2\\u20ac|\\ufffd"
 )  # UTF-8 that was read as something else
-_STOP = re.compile(r"[.!?\u2026]\W*$")
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ class Gate:
             return "reuse"
         if is_one_to_one(draft, target):
             return "one to one"
-        if format_changes(draft, target) or _is_damaged(draft, target):
+        if format_fault(draft, target) or _is_damaged(draft, target):
             return "format"
         if not self.reward.detector and stiffness(draft) <= stiffness(target):
             return "not like AI"
@@ -109,9 +107,8 @@ def gate_yield(pairs: Sequence[Pair], causes: Sequence[Cause | None]) -> Yield:
 
 
 def _is_damaged(draft: str, target: str) -> bool:
-    """Corpora lose capitals and full stops, and gain spaces and stray bytes. A model would learn that."""
+    """Corpora lose capitals, and gain spaces and stray bytes. A model would learn that."""
     old, new = (set(re.findall(r"\w+", text)) for text in (draft, target))
     lowered = {name.lower() for name in _NAME.findall(draft)} & new - old
     uncapitalised = draft[0].isupper() and target[0].islower()
-    unstopped = _STOP.search(draft) and not _STOP.search(target)
-    return bool(lowered or uncapitalised or unstopped or _MISREAD.search(target) or re.search(TOKENISED_SPACE, target))
+    return bool(lowered or uncapitalised or _MISREAD.search(target) or re.search(TOKENISED_SPACE, target))

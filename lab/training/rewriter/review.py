@@ -1,6 +1,5 @@
 """What is wrong with a rewrite, by the guards and by rule, and which of its sentences carry the errors."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -16,7 +15,7 @@ from labcore.engine.errors import BadInput
 from labcore.engine.scope import is_foreign
 from labcore.engine.sentences import sentence_spans
 from labcore.engine.words import CHANGED_FROM, changed_share, word_spans
-from serving.rewriting.blocks import blocks, verbatim
+from serving.rewriting.faults import format_fault
 
 Cheat = Literal["empty", "degenerate", "foreign", "copied"]
 
@@ -66,22 +65,13 @@ def review(source: str, rewrite: Completion, guards: Sequence[Guard]) -> Review:
         invented=sum(reason.kind == "invented" for reason in reasons),
         reversed=sum(reason.kind in _REVERSALS for reason in reasons),
         register=int(casual_marks(source) >= _CASUAL_FROM and not casual_marks(text)),
-        format=format_changes(source, text),
+        format=int(format_fault(source, text) is not None),
         greeting=int(greetings(text) < greetings(source)),
         reuse=reuse(source, text),
     )
     named = [span for reason in reasons for span in reason.rewrite]
     blamed = (each for each in sentence_spans(text) if any(s.start < each[1] and each[0] < s.end for s in named))
     return Review(None, errors, changed_share(source, text), tuple(blamed))
-
-
-def format_changes(source: str, rewrite: str) -> int:
-    """Quotations, links, code and blocks that were lost, or else added."""
-    old, new = (
-        Counter([*(each[0] for each in verbatim(text)), *(block.kind for block in blocks(text))])
-        for text in (source, rewrite)
-    )
-    return max((old - new).total(), (new - old).total())
 
 
 def _cheat(source: str, rewrite: Completion) -> Cheat | None:

@@ -24,7 +24,7 @@ DRAFT = "Additionally, in May, the roof was comprehensively repaired for 40 poun
 
 
 def test_sentences_find_their_targets_in_any_order_and_the_targets_stay_untouched():
-    draft = "Spain supplied the\ntiles. Weather is fickle. In May the roof was fixed, at a cost of a lot."
+    draft = "Spain supplied the  tiles. Weather is fickle. In May the roof was fixed, at a cost of a lot."
     assert list(aligned(draft, HUMAN, "sentence")) == [
         ("Spain supplied the tiles.", "The tiles came from Spain."),
         ("Weather is fickle.", ""),

@@ -28,9 +28,11 @@ from labcore.store.home import Home
 from labcore.store.progress import untracked
 from tests import drafted
 
-PAIRS = [Pair(row["id"], place, row["text"], row["original"]) for place, row in enumerate(drafted.rows(36))]
+# SFT teaches both answers alike, so only a reward can tell the model that one of them invents a number.
+ANSWERS = ("Our team read it.", "Our team read 5.")
+PAIRS = [Pair(row["id"], place, row["text"], ANSWERS[place % 2]) for place, row in enumerate(drafted.rows(36))]
 TRAIN, DEV = PAIRS[:20], PAIRS[20:]
-OPTIONS = RewriterOptions(sft=Plan(20, 1e-2, 8), dpo=Plan(20, 1e-2, 6), grpo=Plan(12, 4e-3, 2))
+OPTIONS = RewriterOptions(sft=Plan(20, 1e-2, 20), dpo=Plan(6, 2e-3, 6), grpo=Plan(6, 2e-3, 2))
 
 
 class Interrupted(Exception):
@@ -62,7 +64,7 @@ def ladder_of(stages, *checkpoints):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_each_stage_raises_the_reward_on_drafts_that_it_never_saw(stages, taught, stage):
-    before = taught if stage == "grpo" else stages.policy.start  # GRPO needs some samples that end
+    before = stages.policy.start if stage == "sft" else taught
     after = stages.run(stage, before)[-1]
     assert ladder_of(stages, before, after).rungs[after].gain.low > 0
 
