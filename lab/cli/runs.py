@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from lab.cli import common, compare, grade, guards, parity, rewriter_grades, style
+from lab.cli import common, compare, grade, guards, parity, rewriter_grades, style, train_rewriter
 
 if TYPE_CHECKING:
     from lab.runs import RunListing, ShownRun
@@ -40,6 +40,7 @@ def _render(run: "ShownRun") -> str:
     from lab.grading.rewrites.results import RewriterReport
     from lab.parity.report import ParityReport
     from lab.style.results import StyleReport
+    from lab.training.rewriter.results import TrainedRewriter
 
     match run.result:
         case GradeReport():
@@ -54,6 +55,8 @@ def _render(run: "ShownRun") -> str:
             result = parity.render(run.result)
         case StyleReport():
             result = style.render(run.result)
+        case TrainedRewriter():
+            result = train_rewriter.render(run.result)
         case _:
             result = compare.render(run.result)
     facts = {"time": f"{run.time:%Y-%m-%d %H:%M} UTC", "command": run.command, **run.digests, **run.versions}

@@ -18,6 +18,5 @@ SMOLLM2_INSTRUCT = "HuggingFaceTB/SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b7
 # The model, then its observer.
 ZERO_SHOT: "dict[ZeroShot, list[tuple[str, str]]]" = {
     "likelihood": [SMOLLM2_INSTRUCT],
-    "fast-detect-gpt": [SMOLLM2],
     "binoculars": [SMOLLM2_INSTRUCT, SMOLLM2],
 }

@@ -157,10 +157,10 @@ class Reporting(TrainerCallback):
 
 class _Trainer(Trainer):
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
-        return _ByLength(self.args.train_batch_size, self.train_dataset, self.args.seed)
+        return ByLength(self.args.train_batch_size, self.train_dataset, self.args.seed)
 
 
-class _ByLength(LengthGroupedSampler):
+class ByLength(LengthGroupedSampler):
     """Its order comes from the seed and the epoch alone, so that a resumed run meets the same batches."""
 
     def __init__(self, batch: int, rows: Any, seed: int) -> None:

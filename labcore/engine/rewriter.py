@@ -64,7 +64,7 @@ class RewriterSettings(Value):
     sampling: Sampling = Sampling()
     unit: Literal["paragraph", "sentence"] = Field(default="paragraph", description="What the model is given at once.")
     candidates: int = Field(default=4, ge=1, le=32)
-    margin: float = Field(default=0.0, ge=0, description="How far under each guard's threshold a risk must be.")
+    margin: float = Field(default=2.0, ge=0, description="How far under its threshold a guard of meaning must be.")
     choose: Literal["safest", "lowest-score"] = "safest"
 
 

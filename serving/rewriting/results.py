@@ -23,7 +23,7 @@ class Candidate(Value):
     end: int
     text: str
     objections: tuple[Objection, ...] = ()
-    risk: float | None = Field(default=None, description="The highest, less that guard's threshold.")
+    risk: float | None = Field(default=None, description="To its meaning, less the guard's threshold.")
 
 
 class Paragraph(Value):

@@ -142,9 +142,11 @@ class Rewriter:
             objections = [
                 Objection(guard=guard.digest, kind=each.kind, message=each.message) for each in result.reasons
             ]
-            risks += [] if result.risk is None else [result.risk - guard.settings.threshold]
-            if result.passed and risks and risks[-1] >= -self.settings.margin:
-                objections = [Objection(guard=guard.digest, kind="close", message="it passed by less than the margin")]
+            # Its threshold lets a tenth of the bad ones by, and a paragraph gets many tries.
+            if result.risk is not None and guard.classifier.reader.task == "meaning":
+                risks.append(result.risk - guard.settings.threshold)
+                if result.passed and risks[-1] >= -self.settings.margin:
+                    objections = [Objection(guard=guard.digest, kind="close", message="it passed within the margin")]
         risk = max(risks, default=None)
         return Candidate(start=start, end=end, text=draft.text, objections=tuple(objections), risk=risk)
 

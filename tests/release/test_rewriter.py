@@ -15,7 +15,7 @@ from tests.rewriting.test_rewriter import BETTER, PROSE, reworded
 @pytest.fixture
 def wordy_guard(home, nli_guard):
     """It rejects a changed sentence of under 15 words, as the one is that a deploy tests a guard of meaning with."""
-    bundle = with_guard_settings(home, nli_guard, GuardSettings(weights=Weights(bias=2.75, signals={"length": -1})))
+    bundle = with_guard_settings(home, nli_guard, GuardSettings(weights=Weights(bias=275, signals={"length": -100})))
     home.models.names.point("wordy-guard", bundle.digest, replace=True)
 
 

@@ -14,7 +14,7 @@ from lab.training.rewriter.options import DraftOptions
 from lab.training.rewriter.pairs import Pair, Unit, aligned, units
 from lab.training.rewriter.texts import Text
 from labcore.engine.completions import Endpoint, Message
-from labcore.engine.errors import BadInput, Unavailable
+from labcore.engine.errors import BadInput
 from labcore.engine.rewriter import SLOT, Local, Prompt, Remote, RewriterSettings, RewriterSpec, Rules
 from labcore.engine.sentences import sentence_spans
 from labcore.engine.values import hash_json
@@ -71,8 +71,6 @@ class Drafter:
         writer = self._writer
         try:
             drawn = writer.draft(texts, attempts, seed)
-        except TimeoutError as error:
-            raise Unavailable(f"{error}. Run the command again to go on.") from None
         except BadInput:
             return [self._draft([text], attempts, seed)[0] for text in texts] if len(texts) > 1 else [[""] * attempts]
         return [[" ".join(each.text.split()) if each.finished else "" for each in drafts] for drafts in drawn]

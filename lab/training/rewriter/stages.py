@@ -27,7 +27,7 @@ from lab.training.rewriter.pairs import Pair
 from lab.training.rewriter.policy import Checkpoint, Policy
 from lab.training.rewriter.rewards import Reward, Scored
 from lab.training.rewriter.trials import Trial
-from lab.training.trainer import Reporting, Schedule, _ByLength, arguments, last_whole_checkpoint
+from lab.training.trainer import ByLength, Reporting, Schedule, arguments, last_whole_checkpoint
 from labcore.engine.completions import Completion
 from labcore.engine.errors import Refused
 from labcore.engine.hardware import release_memory
@@ -158,7 +158,7 @@ def preference(pair: Pair, samples: Sequence[Scored], reward: Reward) -> tuple[S
 
 class _SftTrainer(SFTTrainer):
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
-        return _ByLength(self.args.train_batch_size, self.train_dataset, self.args.seed)
+        return ByLength(self.args.train_batch_size, self.train_dataset, self.args.seed)
 
 
 class _DpoTrainer(DPOTrainer):

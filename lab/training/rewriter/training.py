@@ -35,6 +35,8 @@ from labcore.stats.resampling import FEWEST_GROUPS
 from labcore.store.home import Home
 from labcore.store.progress import Tracker, untracked
 from labcore.store.runs import Runs
+from serving.rewriting.blocks import blocks
+from serving.rewriting.rewriter import require_meaning
 from testsets.examples import fingerprint
 
 log = logging.getLogger(__name__)
@@ -105,7 +107,11 @@ def _climb(stages: Stages, ladder: Ladder) -> Checkpoint:
         for checkpoint in stages.run(stage, best):
             ladder.measure(checkpoint, stages.policy)
         best = ladder.best
-    if ladder.rungs[best].gain.low <= 0:
+    if (gain := ladder.rungs[best].gain).high < 0:
+        raise Refused(
+            f"every checkpoint is worse on dev than {stages.options.start}, the best by {gain}, so none was kept"
+        )
+    if gain.low <= 0:
         log.warning("No checkpoint is clearly better on dev than %s is.", stages.options.start)
     return best
 
@@ -138,8 +144,7 @@ def _policy(start: Bundle, overrides: Overrides) -> Policy:
 def _reward(home: Home, names: Sequence[str], detector: Bundle | None) -> Reward:
     guards = [load_guard(find_model(home, name)) for name in dict.fromkeys(names)]
     guards.sort(key=lambda guard: guard.classifier.reader.task != "meaning")
-    if not guards or guards[0].classifier.reader.task != "meaning":
-        raise BadInput("training needs a guard of meaning, and no --guard is one")
+    require_meaning(guard.classifier.reader for guard in guards)
     return Reward(guards, Detector.load(detector) if detector else None)
 
 
@@ -170,7 +175,8 @@ def _tuning(
 ) -> Tuning:
     """What the starting rewriter saw still counts, and so do the detectors that shaped the drafter."""
     before, clusters = Tuning.of(start), {pair.cluster for pair in used}
-    whole = (each for text in texts if text.cluster in clusters for each in (text.human, text.draft) if each)
+    whole = [each for text in texts if text.cluster in clusters for each in (text.human, text.draft) if each]
+    whole += [text[block.start : block.end] for text in whole for block in blocks(text) if block.kind == "paragraph"]
     parts = (each for pair in used for each in (pair.draft, pair.target))
     detectors = before.detectors | (Tuning.of(drafter.bundle).detectors if drafter and drafter.bundle else set())
     return Tuning(
