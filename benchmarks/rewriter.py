@@ -82,7 +82,7 @@ class _Generate:
 def _timed(draft: Any, batches: Sequence[Sequence[str]]) -> tuple[float, int]:
     draft(["A short sentence, to warm up."])
     written: list[str] = []
-    taken = seconds(lambda: [written.extend(draft(batch)) for batch in batches])
+    taken = seconds(lambda: written.extend(each for batch in batches for each in draft(batch)))
     return taken, sum(len(each.split()) for each in written)
 
 

@@ -74,7 +74,7 @@ class Rewriting:
     @cached_property
     def rewriter(self) -> Rewriter:
         guards = [load_guard(bundle) for bundle in self.guards.values()]
-        return Rewriter(self.bundle, guards, self.chooser and Detector.load(self.chooser))
+        return Rewriter(self.bundle, guards, Detector.load(self.chooser) if self.chooser else None)
 
     def rewrite(self, text: str, seed: int = 0, seconds: float = math.inf) -> Rewrite:
         return self.rewriter.rewrite(text, seed, seconds)

@@ -31,7 +31,9 @@ def rewrite(
 ) -> None:
     """Rewrite each paragraph behind the guards, or leave it as it is."""
     with common.session(as_json, scheduler) as session:
-        from lab.rewriting import BOTH, REWRITER, rewrite_file
+        from lab.distil.checking import BOTH
+        from lab.models.catalogue import REWRITER
+        from lab.rewriting import rewrite_file
 
         summary = rewrite_file(
             session.home,

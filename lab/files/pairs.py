@@ -55,6 +55,6 @@ def open_pairs(
 
 def holds_pairs(file: str | Path, read: ReadOptions | None = None, options: PairOptions | None = None) -> bool:
     """Whether it has a column of originals, as against single texts."""
-    named = options and options.source_column
-    with open_table(file, read, [*SOURCES, *REWRITES, *filter(None, [named])]) as table:
-        return any(map(table.has, [named] if named else SOURCES))
+    named = [options.source_column] if options and options.source_column else []
+    with open_table(file, read, [*SOURCES, *REWRITES, *named]) as table:
+        return any(map(table.has, named or SOURCES))

@@ -17,7 +17,7 @@ def light_edits(is_ai: NDArray[np.bool_], magnitudes: Sequence[float | None]) ->
     """The smaller half, since the scale of a magnitude belongs to its embedder."""
     size = np.array(magnitudes, float)
     edits = is_ai & ~np.isnan(size)
-    return edits & (size < np.median(size[edits])) if edits.any() else edits
+    return np.asarray(edits & (size < np.median(size[edits])) if edits.any() else edits)
 
 
 class EditFigures(Value):

@@ -73,7 +73,7 @@ def render(prompt: Prompt, tokenizer: Any) -> str:
 def _build(draft: Path, config: Any) -> int:
     """Write the graph, and give its head size. The builder gets a process, as it imports its parts by bare names."""
     built = draft / "built"
-    places = ["--input", draft / SOURCE, "--output", built, "--cache_dir", built / "cache"]
+    places: list[str | Path] = ["--input", draft / SOURCE, "--output", built, "--cache_dir", built / "cache"]
     options = "--precision fp32 --execution_provider cpu --extra_options hf_token=false prune_lm_head=true"
     done = subprocess.run(
         [sys.executable, "-P", "-m", "onnxruntime_genai.models.builder", *places, *options.split()],

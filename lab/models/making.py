@@ -73,7 +73,8 @@ def store_tuned(
     with home.scratch() as folder:
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-        overrides, aligner = settings and Overrides(settings.model_dump()), (lambda: embedder) if embedder else None
+        overrides = Overrides(settings.model_dump()) if settings else None
+        aligner = (lambda: embedder) if embedder else None
         return import_model(home, kind, folder, origin, overrides, good_label, embedder=aligner, tuning=tuning)
 
 

@@ -63,7 +63,7 @@ def local(home: Home, name: str, fast: bool) -> Subject:
     if fast and home.cluster:
         raise BadInput("--fast measures this machine's fast path, so it cannot go with a scheduler")
     scorer = Scorer(home, name, fast=fast)
-    bundle, shadow = scorer.bundle, scorer.fast and Shadow(scorer.fast)
+    bundle, shadow = scorer.bundle, Shadow(scorer.fast) if scorer.fast else None
     task, provenance = _task(shadow.score) if shadow else scorer.task, Provenance.of(bundle)
     if home.cluster and task.pool and task.pool.scopes:
         provenance = provenance.model_copy(update={"runtime": home.cluster.runtime, "cpu": home.cluster.cpu})

@@ -122,7 +122,7 @@ def _adapt(
     torch.manual_seed(options.seed)
     adapted = with_lora(reader.backbone())
     course = course_of(reader, examples, truth, targets, lambda said, labels: one_class_loss(said["distances"], labels))
-    start = f"{reader.name} {hash_bytes(head.project[1].weight.numpy().tobytes())}"
+    start = f"{reader.name} {hash_bytes(head.get_parameter('project.1.weight').numpy().tobytes())}"
     stopping = train(home, _Learner(adapted, head), start, course, schedule_of(options), track)
     adapted.save_pretrained(folder)
     head.write(folder / OOD_HEAD)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -91,6 +92,6 @@ def finished(
     bands = fit_bands(scored, True, rate, {"all": np.flatnonzero(~is_ai).tolist()}) if rate else settings.bands
     tuning = Tuning(
         trained=frozenset(fingerprint(example.text) for example in examples),
-        humans=human_scores((examples[place] for place in np.flatnonzero(known)), scored.log_odds, scored.group),
+        humans=human_scores(compress(examples, known), scored.log_odds, scored.group),
     )
     return Overrides(settings.model_copy(update={"calibration": calibration, "bands": bands}).model_dump()), tuning

@@ -59,7 +59,7 @@ class Fitter:
 
     def head(self, texts: Mask) -> OneClassHead:
         """Fitted on these texts' windows."""
-        pooled, labels = (each[texts[self._windows.text]] for each in (self._pooled, self._labels))
+        pooled, labels = (each[torch.from_numpy(texts[self._windows.text])] for each in (self._pooled, self._labels))
         normal, human = layer_norm(pooled, pooled.shape[1:]), labels[:, 0] == 0
         mean, spread = normal.mean(0), normal.std(0) + 1e-6
         standard = (normal - mean) / spread

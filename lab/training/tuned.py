@@ -41,7 +41,11 @@ def tune_classifier(
 
 def course_of(reader: Reader, examples: Sequence[Example], labels: Labels, targets: Floats, loss: Any) -> Course:
     def rows(part: Mask) -> list[Row]:
-        return [row for i in np.flatnonzero(part) for row in reader.rows(examples[i], targets[i], labels.balance[i])]
+        return [
+            row
+            for i in np.flatnonzero(part).tolist()
+            for row in reader.rows(examples[i], targets[i], labels.balance[i])
+        ]
 
     parts = Parts.of(labels)
     return Course(rows(parts.train), reader.collator(), loss, rows(parts.dev))

@@ -80,7 +80,8 @@ class Server:
         self, prompt: str | Sequence[Message], most_tokens: int, deadline: float = math.inf, **sampling: object
     ) -> Completion:
         """A string is completed as it stands. Greedy, unless `sampling` says otherwise. TimeoutError at a deadline."""
-        path, given = ("completions", {"prompt": prompt})
+        given: dict[str, object] = {"prompt": prompt}
+        path = "completions"
         if not isinstance(prompt, str):
             path, given = "chat/completions", {"messages": [message.model_dump() for message in prompt]}
         body = {"model": self.endpoint.model, "max_tokens": most_tokens, "temperature": 0, **given, **sampling}

@@ -107,6 +107,7 @@ class Workers:
         future = self._cluster.client.submit(_Chunk(self._job, texts), pure=False)
 
         def result() -> Answers:
+            answers: Answers
             while True:
                 try:
                     answers, machine = future.result(timeout=5)
