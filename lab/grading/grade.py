@@ -185,7 +185,10 @@ def _measure(
 
 def _attack(name: str, system: Stored, rows: Sequence[Row], clean: Sequence[Graded]) -> UnderAttack:
     edited = [replace(row, text=attacked(name, row.text)) for row in rows]
-    graded = list(map(Graded.of, rows, system.answers(edited, f"Attack: {name}")))
+    # Where normalisation undoes an attack, the model would be asked what it has answered already.
+    new = [place for place, (a, b) in enumerate(zip(rows, edited, strict=True)) if not system.reads_alike(a, b)]
+    answers = dict(zip(new, system.answers([edited[place] for place in new], f"Attack: {name}"), strict=True))
+    graded = [Graded.of(rows[place], answers[place]) if place in answers else each for place, each in enumerate(clean)]
     before, after = as_scored(clean), as_scored(graded)
     both = before.fewest_groups > 0
     return UnderAttack(

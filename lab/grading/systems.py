@@ -38,6 +38,14 @@ class Stored:
     def answers(self, rows: Sequence[Row], step: str = "Scoring") -> list[Answer]:
         return [Answer(score.log_odds, score.band, score.cautions) for score in self.scores(rows, step)]
 
+    def reads_alike(self, first: Row, second: Row) -> bool:
+        read = [
+            ([window.tokens.tolist() for window in split.windows], split.cautions)
+            for split in self.scorer.exact.split_all([first.text, second.text])
+            if not isinstance(split, Failure)
+        ]
+        return len(read) == 2 and read[0] == read[1]
+
     def scores(self, rows: Sequence[Row], step: str = "Scoring") -> list[Score]:
         scores = []
         with self._track(step, len(rows)) as progress:

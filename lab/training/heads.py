@@ -40,7 +40,8 @@ class Labels:
     @cached_property
     def balance(self) -> Floats:
         """A weight for each text, with a mean of 1, by which both labels weigh the same."""
-        return np.where(self.is_ai, 0.5 / self.is_ai.mean(), 0.5 / (1 - self.is_ai.mean()))
+        share = float(self.is_ai.mean())
+        return np.where(self.is_ai, 0.5 / share, 0.5 / (1 - share)).astype(np.float64)
 
     def require(self, least: int) -> None:
         for label, side in zip(LABELS, (~self.is_ai, self.is_ai), strict=True):

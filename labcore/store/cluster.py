@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from labcore.engine import hardware
 from labcore.engine.errors import LabError, Unavailable
@@ -107,7 +107,6 @@ class Workers:
         future = self._cluster.client.submit(_Chunk(self._job, texts), pure=False)
 
         def result() -> Answers:
-            answers: Answers
             while True:
                 try:
                     answers, machine = future.result(timeout=5)
@@ -119,7 +118,7 @@ class Workers:
                     ) from None
                 else:
                     self._cluster.note(machine)
-                    return answers
+                    return cast(Answers, answers)
 
         return result
 
