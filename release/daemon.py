@@ -4,6 +4,7 @@ It holds a lock on a file for as long as it runs. So a process id is trusted onl
 left from before a reboot is never signalled.
 """
 
+import math
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -29,13 +30,13 @@ class Daemon:
         self.host.run('kill -s "$2" "$(cat "$1/pid")"', self.folder, name)
 
     def stop(self, seconds: float, signal: str = "TERM") -> None:
-        """What has not ended in time is killed, with its children."""
+        """The signal is repeated, as one that has just started is deaf to it. What outlasts the time is killed."""
         script = """
             [ -e "$1/alive" ] || exit 0; cd "$1"; flock -n -s alive true && exit 0
-            kill -s "$3" "$(cat pid)" || true
-            flock -s -w "$2" alive true || { kill -s KILL -- "-$(cat pid)" || true; flock -s -w 10 alive true; }
+            for _ in $(seq "$2"); do kill -s "$3" "$(cat pid)" || true; flock -s -w 1 alive true && exit 0; done
+            kill -s KILL -- "-$(cat pid)" || true; flock -s -w 10 alive true
         """
-        self.host.run(script, self.folder, seconds, signal)
+        self.host.run(script, self.folder, math.ceil(seconds), signal)
 
     def log(self) -> str:
         return self.host.text('tail -n 15 "$1/log" 2>/dev/null || true', self.folder)

@@ -5,13 +5,17 @@ import logging
 import warnings
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
+from onnxscript import rewriter
 from torch import nn
 
 from labcore.engine.errors import Unavailable
 
 GRAPH = "score.onnx"
+# A rule with several outputs is tried on every pair of nodes, which takes minutes on a deep model and gains nothing.
+_LINEAR_RULES = [rule for rule in rewriter._DEFAULT_REWRITE_RULES if rule._target_pattern.has_single_output_node]
 
 
 def export(module: nn.Module, folder: Path, name: str = GRAPH) -> None:
@@ -22,7 +26,7 @@ def export(module: nn.Module, folder: Path, name: str = GRAPH) -> None:
     any_size = torch.export.Dim.DYNAMIC
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), patch.object(rewriter, "_DEFAULT_REWRITE_RULES", _LINEAR_RULES):
             program = torch.onnx.export(
                 module,
                 tuple(example[each] for each in names),
