@@ -83,11 +83,13 @@ def _build(draft: Path, config: Any) -> int:
     )
     if done.returncode and "NotImplementedError" not in done.stderr:
         raise Unavailable(f"the ONNX builder failed: {done.stderr.strip().rpartition(chr(10))[2]}")
-    if done.returncode or not _is_plain_attention(built / _GRAPH):
+    if done.returncode or not _is_plain_attention(model := onnx.load(built / _GRAPH, load_external_data=False)):
         raise BadInput(
             f"the lab cannot run a {config.model_type} itself. It runs Llama, Qwen, Mistral and their kin.\n"
             "Put it behind an OpenAI-compatible server, and add that with --from MODEL@URL."
         )
+    model.ClearField("producer_version")  # it names the commit of whichever repository the builder was installed in
+    (built / _GRAPH).write_bytes(model.SerializeToString())
     for file in built.glob(f"{_GRAPH}*"):
         file.rename(draft / file.name)
     head_size: int = json.loads((built / "genai_config.json").read_bytes())["model"]["decoder"]["head_size"]
@@ -95,8 +97,8 @@ def _build(draft: Path, config: Any) -> int:
     return head_size
 
 
-def _is_plain_attention(file: Path) -> bool:
-    graph = onnx.load(file, load_external_data=False).graph
+def _is_plain_attention(model: onnx.ModelProto) -> bool:
+    graph = model.graph
     known = ("input_ids", "attention_mask", "position_ids", "past_key_values.")
     in_place = any(node.op_type == "GroupQueryAttention" for node in graph.node)
     return in_place and all(each.name.startswith(known) for each in graph.input)

@@ -42,7 +42,9 @@ def load_with_new_head(folder: Path, labels: Sequence[str], layers: int | None =
 
 
 def load_language_model(folder: Path) -> Any:
-    return _load_weights(transformers.AutoModelForCausalLM, folder, attn_implementation="sdpa")
+    kind = transformers.MODEL_FOR_CAUSAL_LM_MAPPING.get(type(load_config(folder)), None)
+    attention = "sdpa" if getattr(kind, "_supports_sdpa", False) else "eager"
+    return _load_weights(transformers.AutoModelForCausalLM, folder, attn_implementation=attention)
 
 
 def load_backbone(folder: Path, layers: int | None = None) -> Any:

@@ -59,7 +59,7 @@ def test_the_digest_covers_every_value(release, bundle):
 
 def test_release_builds_no_model(release, own_home):
     result = release("promote")
-    assert (result.code, "`lab models install starter meaning readability`" in result.err) == (3, True)
+    assert (result.code, "`lab models install starter meaning readability starter-rewriter`" in result.err) == (3, True)
 
 
 def test_a_grade_counts_only_for_its_digest_and_a_waiver_is_kept(release, lab, build, settings):

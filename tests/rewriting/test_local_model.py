@@ -1,6 +1,7 @@
 from collections import Counter
 
 import numpy as np
+import onnx
 import pytest
 import torch
 import transformers
@@ -70,6 +71,10 @@ def test_a_text_cannot_speak_in_control_tokens_or_be_cut(rewriter):
 
 def test_one_byte_of_the_prompt_changes_the_digest(with_settings):
     assert len({with_settings(f'[prompt]\ntemplate = "{{text}}{end}"').digest for end in ("", " ", "\\n")}) == 3
+
+
+def test_the_graph_names_no_commit_which_would_change_its_digest(rewriter):
+    assert onnx.load(rewriter.path / "model.onnx", load_external_data=False).producer_version == ""
 
 
 def test_a_chat_is_rendered_by_the_models_own_template(llama_folder):
