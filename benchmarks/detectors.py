@@ -6,7 +6,7 @@ python -m benchmarks.detectors FILE...
 import argparse
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import torch
 from torch.nn.functional import cross_entropy
@@ -19,6 +19,7 @@ from lab.models.zero_shot import OBSERVER
 from lab.scoring import Scorer
 from labcore.engine.detector import Score, tokens_of
 from labcore.engine.hardware import cores, cpu_family
+from labcore.engine.settings import ZeroShot
 from labcore.engine.windows import Tokens
 from labcore.store.home import Home
 
@@ -27,17 +28,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+")
     parser.add_argument("--words", type=int, default=4_000)
+    parser.add_argument("--also", nargs="*", default=[], help="stored detectors besides the built-in ones")
     given = parser.parse_args()
     texts = workloads(read_texts(given.files, seed=1), given.words)["mixed"]
     words = sum(len(text.split()) for text in texts)
     torch.set_num_threads(cores())
     rows: list[list[Any]] = [["", "words/s", "x transformers", "largest difference"]]
-    for name in ("starter", "starter-edits", "roberta-openai", *starter.ZERO_SHOT):
+    for name in ("starter", "starter-edits", "roberta-openai", *starter.ZERO_SHOT, *given.also):
         scorer = Scorer(Home.default(), name, cache=False)
         scorer.score(texts[:1])
         scores: list[Any] = []
         ours = seconds(partial(lambda into, each: into.extend(each.score(texts)), scores, scorer))
-        beside = _beside(name, scorer, texts, scores, ours) if name in starter.ZERO_SHOT else [None, None]
+        method = scorer.bundle.spec.signature.method
+        beside = _beside(method, scorer, texts, scores, ours) if method in get_args(ZeroShot) else [None, None]
         rows.append([name, f"{words / ours:,.0f}", *beside])
     print(f"{len(texts)} texts, {words:,} words, on {cores()} cores of {cpu_family()}\n{table(rows)}")
 
