@@ -22,7 +22,8 @@ from lab.models.fast import EXACT, FastDetector, FastScore
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector, Failure, Score
 from labcore.engine.errors import BadInput
-from labcore.engine.network import exact_scope
+from labcore.engine.hardware import cores
+from labcore.engine.network import BATCH_TOKENS, exact_scope
 from labcore.engine.values import Value
 from labcore.store.bulk import Task, bulk_map
 from labcore.store.home import Home
@@ -50,8 +51,13 @@ class Scorer:
     def __init__(self, home: Home, detector: str | Bundle = "starter", *, fast: bool = False, cache: bool = True):
         self.bundle = find_model(home, detector) if isinstance(detector, str) else detector
         self.fast = FastDetector.load(home, self.bundle) if fast else None
-        self.exact = self.fast.exact if self.fast else Detector.load(self.bundle)
+        if not home.cluster:  # which verifies it; on a cluster the workers do, and this machine may never need it
+            _ = self.exact
         self._home, self._cache = home, home.cache if cache else None
+
+    @cached_property
+    def exact(self) -> Detector:
+        return self.fast.exact if self.fast else Detector.load(self.bundle)
 
     def score(self, texts: Iterable[str]) -> list[Score | Failure]:
         if isinstance(texts, str):
@@ -71,11 +77,11 @@ class Scorer:
 
     def _here(self) -> Task[Score | Failure]:
         scope = exact_scope(self.bundle.digest)
-        network = ((self.fast and self.fast.rough) or self.exact).network
-        chunk = network.streams * network.batch_tokens * _CHARACTERS_PER_BATCH_TOKEN
+        rough = self.fast.rough.network if self.fast and self.fast.rough else None
+        chunk = (rough.streams * rough.batch_tokens if rough else cores() * BATCH_TOKENS) * _CHARACTERS_PER_BATCH_TOKEN
         if self.fast:
             return Task(self.fast.score, f"{scope} fast {self.fast.route}", TypeAdapter(FastScore | Failure), chunk)
-        return Task(self.exact.score, scope, TypeAdapter(Score | Failure), chunk)
+        return Task(lambda texts: self.exact.score(texts), scope, TypeAdapter(Score | Failure), chunk)
 
 
 class FastSummary(Value):

@@ -178,12 +178,11 @@ def _task(job: _Job) -> _Held:
         if name not in _held:
             home = Home(Home.usual_path(), store)
             for digest in digests:
-                if not (bundle := home.models.find(digest)):
+                if not home.models.find(digest):  # its files are verified as it is loaded
                     raise Unavailable(
                         f"its home, {home.path}, lacks the model {digest[:12]}\n"
                         "Name a `store` in lab.toml that the workers can read, or give them this LAB_HOME."
                     )
-                bundle.verify()
             _held[name] = _Held(recipe(home))
             for oldest in list(_held)[:-_TASKS_HELD]:
                 del _held[oldest]
