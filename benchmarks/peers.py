@@ -15,9 +15,9 @@ Peer = Callable[[Sequence[str], int], object]
 """Scores texts with a given batch size."""
 
 
-def pipeline(source: Path) -> Peer:
+def pipeline(source: Path, device: str = "cpu", dtype: torch.dtype = torch.float32) -> Peer:
     torch.set_num_threads(cores())
-    classify = transformers.pipeline("text-classification", model=str(source), device="cpu")
+    classify = transformers.pipeline("text-classification", model=str(source), device=device, dtype=dtype)
     tokenizer: Any = classify.tokenizer
 
     def score(texts: Sequence[str], batch_size: int) -> object:

@@ -40,7 +40,7 @@ def main() -> None:
         command = partial(lab, "score", folder / "in.json", "--out", folder / "out.jsonl", "--no-cache")
         for name, texts in workloads(read_texts(given.files, given.seed), given.words).items():
             (folder / "in.json").write_text(json.dumps(texts))
-            sizes = {rival: _best_batch_size(peer, texts) for rival, peer in rivals.items()}
+            sizes = {rival: best_batch_size(peer, texts, (1, 2, 4, 8, 16, 32)) for rival, peer in rivals.items()}
             runs: dict[str, Callable[[], object]] = {
                 **{rival: partial(peer, texts, sizes[rival]) for rival, peer in rivals.items()},
                 EXACT: partial(exact.score, texts),
@@ -54,21 +54,21 @@ def main() -> None:
             tokens = sum(window.tokens for score in true for window in score.windows)
             flips = sum(a.band != b.band for a, b in zip(true, rough, strict=True))
             print(f"\n{name}: {len(texts)} texts, {tokens:,} tokens; batch sizes {sizes}; fast flipped {flips} bands")
-            print(_compare(runs, tokens, given.rounds), flush=True)
+            print(compare(runs, [PIPELINE, PLAIN, EXACT], tokens, given.rounds), flush=True)
 
 
-def _best_batch_size(peer: peers.Peer, texts: Sequence[str]) -> int:
+def best_batch_size(peer: peers.Peer, texts: Sequence[str], sizes: Sequence[int]) -> int:
     """Tried on the middle of the sorted texts, where batches are as even as they will be in the full run."""
     middle = sorted(texts, key=len)[len(texts) // 3 : 2 * len(texts) // 3 + 1]
     peer(middle[:2], 1)
-    return min((1, 2, 4, 8, 16, 32), key=lambda size: seconds(partial(peer, middle, size)))
+    return min(sizes, key=lambda size: seconds(partial(peer, middle, size)))
 
 
-def _compare(runs: dict[str, Callable[[], object]], tokens: int, rounds: int) -> str:
+def compare(runs: dict[str, Callable[[], object]], bases: Sequence[str], tokens: int, rounds: int) -> str:
     times = [{name: seconds(run) for name, run in runs.items()} for _ in range(rounds)]
-    rows = [["", "tokens/s", "x pipeline", "x plain ORT", "x exact Python"]]
+    rows = [["", "tokens/s", *(f"x {base}" for base in bases)]]
     for name in runs:
-        ratios = (median(each[base] / each[name] for each in times) for base in (PIPELINE, PLAIN, EXACT))
+        ratios = (median(each[base] / each[name] for each in times) for base in bases)
         rows.append([name, f"{tokens / median(each[name] for each in times):,.0f}", *(f"{r:.2f}" for r in ratios)])
     return table(rows)
 
