@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from lab.files.options import Format, Scale, ScoreOf
+from lab.files.options import Scale, ScoreOf
 from labcore.console import Json, group, printable, session, table
 
 if TYPE_CHECKING:
@@ -25,17 +25,6 @@ DetectorName = Annotated[str | None, Option("--detector", help="A model's name o
 NoCache = Annotated[bool, Option("--no-cache", help="Compute everything afresh.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Do the bulk work on this Dask cluster.")]
 Replace = Annotated[bool, Option("--replace", help="Take the name over if it is in use.")]
-TextColumn = Annotated[
-    str | None, Option(help="The column of texts, or its number if there is no header. [default: text]")
-]
-IdColumn = Annotated[str | None, Option(help="The column of ids. [default: id, or the row's number]")]
-FileFormat = Annotated[Format | None, Option("--format", help="How to read the file; `lines` is a text to a line.")]
-Encoding = Annotated[str | None, Option(help="The file's encoding, if it is not UTF-8 or UTF-16: cp1252, say.")]
-Sheet = Annotated[str | None, Option(help="The sheet of an xlsx workbook.")]
-LabelColumn = Annotated[str | None, Option(help="The column that says human or ai. [default: label]")]
-GroupColumn = Annotated[str | None, Option(help="The column that ties related texts together. [default: group]")]
-AiValue = Annotated[str, Option(help="The label of AI texts, if it is another word or a number.")]
-HumanValue = Annotated[str, Option(help="The label of human texts, likewise.")]
 Exclude = Annotated[
     list[str] | None,
     Option(
@@ -45,8 +34,6 @@ Exclude = Annotated[
 ScoreColumn = Annotated[str | None, Option(help="[default: log_odds, probability or score]")]
 ScoreScale = Annotated[Scale | None, Option(help="[default: from the column's name and range]")]
 ScoreOwner = Annotated[ScoreOf | None, Option(help="Whose probability a score is: AI's, or the label's beside it.")]
-SourceTextColumn = Annotated[str | None, Option(help="The column of original texts. [default: source_text]")]
-RewriteColumn = Annotated[str | None, Option(help="The column of rewrites. [default: rewrite]")]
 EmbedderName = Annotated[str, Option("--embedder", help="The stored sentence-transformers model that measures edits.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Decides all that is random.")]
 NewName = Annotated[str, Option("--name", help="A name for the new model.")]

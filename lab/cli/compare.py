@@ -1,17 +1,18 @@
 """`lab compare`"""
 
+from dataclasses import astuple
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from lab.cli import common, rewriter_grades
+from lab.cli import common, file_options, rewriter_grades
 from lab.cli.grade import Slices, render_looks
-from lab.files.options import ReadOptions
 
 if TYPE_CHECKING:
     from lab.grading.compare import ComparisonReport
 
 
+@file_options.expanded
 def compare(
     run_a: Annotated[str, Argument(help="The grade to beat.")],
     run_b: Annotated[str, Argument(help="The new one.")],
@@ -20,10 +21,8 @@ def compare(
     ] = False,
     slices: Slices = None,
     log: Annotated[str | None, Option(metavar="FILE", help="Unlabelled texts, to count the bands that change.")] = None,
-    text_column: common.TextColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    read: file_options.ReadTexts,
     as_json: common.Json = False,
 ) -> None:
     """Compare two detectors' grades of the same texts, or two rewriters'."""
@@ -34,7 +33,7 @@ def compare(
         if are_rewriters(session.home, run_a, run_b):
             from lab.grading.rewrites.compare import compare_rewriters
 
-            if any([slices, log, text_column, file_format, encoding, sheet]):
+            if slices or log or any(astuple(read)):
                 raise BadInput("--slice, --log and the options for reading it are for detectors' grades")
             found = compare_rewriters(session.home, run_a, run_b, command=session.command)
             session.show(found, rewriter_grades.render_comparison)
@@ -45,7 +44,7 @@ def compare(
             run_b,
             columns=slices or (),
             log=log,
-            read=ReadOptions(text_column, None, file_format, encoding, sheet),
+            read=read,
             command=session.command,
             track=common.track,
         )

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from lab.cli import common
-from lab.files.options import ReadOptions
+from lab.cli import common, file_options
 
 if TYPE_CHECKING:
     from lab.evidence import EvidenceSummary
@@ -21,6 +20,7 @@ LanguageModelOption = Annotated[
 ]
 
 
+@file_options.expanded
 def evidence(
     file: common.FileArgument,
     out: common.OutPath,
@@ -29,12 +29,9 @@ def evidence(
     language_model: LanguageModelOption = None,
     seed: common.Seed = 0,
     no_cache: common.NoCache = False,
-    group_column: common.GroupColumn = None,
-    text_column: common.TextColumn = None,
-    id_column: common.IdColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    group_column: file_options.GroupColumn = None,
+    *,
+    read: file_options.Read,
     as_json: common.Json = False,
 ) -> None:
     """Mark the spans that move each text's score, with reasons, and check that they do."""
@@ -52,7 +49,7 @@ def evidence(
             language_model=None if language_model == "off" else language_model or LANGUAGE_MODEL,
             seed=seed,
             cache=not no_cache,
-            read=ReadOptions(text_column, id_column, file_format, encoding, sheet),
+            read=read,
             group_column=group_column,
             track=common.track,
         )

@@ -1,12 +1,13 @@
 """`lab grade`"""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from lab.cli import common, rewriter_grades
-from lab.files.options import PairOptions, ReadOptions
+from lab.cli import common, file_options, rewriter_grades
+from lab.files.options import ReadOptions
 
 if TYPE_CHECKING:
     from lab.grading.results import GradeReport
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 Slices = Annotated[list[str] | None, Option("--slice", help="Also slice by this column, however many values it has.")]
 
 
+@file_options.expanded
 def grade(
     split: Annotated[str, Argument(metavar="SET/dev|SET/test")],
     detector: Annotated[
@@ -49,11 +51,9 @@ def grade(
     fact_judge: Annotated[
         list[str] | None, Option(metavar="MODEL@URL", help="A language model to check facts. Name two or more.")
     ] = None,
-    source_text_column: common.SourceTextColumn = None,
-    rewrite_column: common.RewriteColumn = None,
-    id_column: common.IdColumn = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    pairs: file_options.Pairs,
+    read: Annotated[ReadOptions, file_options.Group(without=("text_column", "format"))],
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
@@ -69,12 +69,11 @@ def grade(
             raise BadInput("give just one of --scores, --rewriter and --rewrites")
         subject = rewriter if rewrites is None else rewrites
         _only_with("--scores", scores, threshold=threshold, score_column=score_column, scale=scale, score_of=score_of)
-        _only_with("--scores or --rewrites", scores or rewrites, id_column=id_column, encoding=encoding, sheet=sheet)
-        _only_with("--rewrites", rewrites, source_text_column=source_text_column, rewrite_column=rewrite_column)
+        _only_with("--scores or --rewrites", scores or rewrites, **asdict(read))
+        _only_with("--rewrites", rewrites, **asdict(pairs))
         _only_with("--rewriter", rewriter, guard=guard, chooser=chooser, seed=seed, recheck=recheck)
         _only_with("--rewriter or --rewrites", subject, judge=judge, fact_judge=fact_judge)
         _only_with("a detector's grade", subject is None, fpr=fpr, attacks=attacks or None, attack=attack)
-        read = ReadOptions(id_column=id_column, encoding=encoding, sheet=sheet)
         if subject is not None:
             from lab.grading.rewrites.foreign import RewritesFile
             from lab.grading.rewrites.grade import RewriterOptions, grade_rewriter
@@ -82,7 +81,7 @@ def grade(
             report = grade_rewriter(
                 session.home,
                 split,
-                RewritesFile(rewrites, read, PairOptions(source_text_column, rewrite_column)) if rewrites else subject,
+                RewritesFile(rewrites, read, pairs) if rewrites else subject,
                 detector or session.default_detector,
                 RewriterOptions(
                     guards=guard or RewriterOptions.guards,

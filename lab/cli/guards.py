@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
-from lab.cli import common
+from lab.cli import common, file_options
 from lab.distil.options import DistilOptions
-from lab.files.options import PairOptions, ReadOptions
 
 if TYPE_CHECKING:
     from lab.distil.audit import Audit
@@ -19,6 +18,7 @@ app = common.group("Check rewrites against their sources.")
 Labels = Annotated[str | None, Option(metavar="COLUMN", help="Your own labels: true for a good rewrite.")]
 
 
+@file_options.expanded
 def distil(
     task: Annotated[Literal["meaning", "readability"], Argument()],
     file: common.FileArgument,
@@ -33,12 +33,9 @@ def distil(
     seed: common.Seed = DistilOptions.seed,
     replace: common.Replace = False,
     no_cache: common.NoCache = False,
-    source_text_column: common.SourceTextColumn = None,
-    rewrite_column: common.RewriteColumn = None,
-    id_column: common.IdColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    pairs: file_options.Pairs,
+    read: file_options.ReadPairs,
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
@@ -52,8 +49,8 @@ def distil(
             file,
             name,
             DistilOptions(catch, budget, judge, labels, student or (), fine_tune, quantise, seed, not no_cache),
-            read=ReadOptions(None, id_column, file_format, encoding, sheet),
-            columns=PairOptions(source_text_column, rewrite_column),
+            read=read,
+            columns=pairs,
             replace=replace,
             command=session.command,
             track=common.track,
@@ -63,17 +60,15 @@ def distil(
 
 
 @app.command()
+@file_options.expanded
 def check(
     file: common.FileArgument,
     out: common.OutPath,
     guard: Annotated[list[str] | None, Option(metavar="NAME", help="[default: meaning and readability]")] = None,
     no_cache: common.NoCache = False,
-    source_text_column: common.SourceTextColumn = None,
-    rewrite_column: common.RewriteColumn = None,
-    id_column: common.IdColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    pairs: file_options.Pairs,
+    read: file_options.ReadPairs,
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
@@ -87,8 +82,8 @@ def check(
             out,
             guard or BOTH,
             cache=not no_cache,
-            read=ReadOptions(None, id_column, file_format, encoding, sheet),
-            columns=PairOptions(source_text_column, rewrite_column),
+            read=read,
+            columns=pairs,
             track=common.track,
         )
         if summary.errors:
@@ -96,6 +91,7 @@ def check(
         session.show(summary, _render_check)
 
 
+@file_options.expanded
 def audit(
     name: Annotated[str, Argument(help="A judge or a guard.")],
     file: common.FileArgument,
@@ -104,11 +100,9 @@ def audit(
     planted: Annotated[int, Option(min=0, help="Sources to plant each kind of change in.")] = 30,
     seed: common.Seed = 0,
     no_cache: common.NoCache = False,
-    source_text_column: common.SourceTextColumn = None,
-    rewrite_column: common.RewriteColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    pairs: file_options.Pairs,
+    read: file_options.ReadRows,
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
@@ -124,8 +118,8 @@ def audit(
             sample=sample,
             planted=planted,
             seed=seed,
-            read=ReadOptions(None, None, file_format, encoding, sheet),
-            columns=PairOptions(source_text_column, rewrite_column),
+            read=read,
+            columns=pairs,
             cache=not no_cache,
             track=common.track,
         )

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from lab.cli import common
-from lab.files.options import ReadOptions
+from lab.cli import common, file_options
 from lab.parity.options import ParityOptions
 from serving.options import API_KEY_VARIABLE
 
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
 _SHOWN = 5
 
 
+@file_options.expanded
 def parity(
     log: Annotated[str, Argument(metavar="LOG", help="Texts and the scores that production gave them, in any format.")],
     detector: common.DetectorName = None,
@@ -32,11 +32,8 @@ def parity(
     rounded_down: Annotated[bool, Option("--rounded-down", help="Production cut its scores, as floor does.")] = False,
     score_of: common.ScoreOwner = None,
     time_column: Annotated[str | None, Option(help="[default: time, timestamp or date]")] = None,
-    text_column: common.TextColumn = None,
-    id_column: common.IdColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    read: file_options.Read,
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
@@ -57,7 +54,7 @@ def parity(
             options=ParityOptions(
                 tolerance, min_gated, stale_before, stale_out, score_column, time_column, scale, rounded_down, score_of
             ),
-            read=ReadOptions(text_column, id_column, file_format, encoding, sheet),
+            read=read,
             command=session.command,
             track=common.track,
         )

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from lab.cli import common
-from lab.files.options import ReadOptions
+from lab.cli import common, file_options
 
 if TYPE_CHECKING:
     from lab.grading.rewrites.ratings import Exported, Rated
@@ -29,18 +28,18 @@ def export(
 
 
 @app.command()
+@file_options.expanded
 def read(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Each rater's copy of the sheet, filled in.")],
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    read: file_options.ReadRows,
     as_json: common.Json = False,
 ) -> None:
     """Unblind the sheets, and sum their ratings up."""
     with common.session(as_json) as session:
         from lab.grading.rewrites.ratings import read_ratings
 
-        session.show(read_ratings(session.home, files, ReadOptions(None, None, file_format, encoding, sheet)), _render)
+        session.show(read_ratings(session.home, files, read), _render)
 
 
 def _render_sheet(sheet: "Exported") -> str:

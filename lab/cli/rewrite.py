@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from lab.cli import common
-from lab.files.options import ReadOptions
+from lab.cli import common, file_options
 
 if TYPE_CHECKING:
     from lab.rewriting import RewriteSummary
 
 
+@file_options.expanded
 def rewrite(
     file: common.FileArgument,
     out: common.OutPath,
@@ -21,11 +21,8 @@ def rewrite(
     seed: common.Seed = 0,
     seconds: Annotated[float | None, Option(min=0, help="The time for one text. [default: no limit]")] = None,
     no_cache: common.NoCache = False,
-    text_column: common.TextColumn = None,
-    id_column: common.IdColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    read: file_options.Read,
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
@@ -45,7 +42,7 @@ def rewrite(
             seed=seed,
             seconds=math.inf if seconds is None else seconds,
             cache=not no_cache,
-            read=ReadOptions(text_column, id_column, file_format, encoding, sheet),
+            read=read,
             track=common.track,
         )
         session.show(summary, _render)

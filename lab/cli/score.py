@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from lab.cli import common
-from lab.files.options import ReadOptions
+from lab.cli import common, file_options
 
 if TYPE_CHECKING:
     from lab.scoring import ScoreSummary
 
 
+@file_options.expanded
 def score(
     file: common.FileArgument,
     out: common.OutPath,
@@ -20,11 +20,8 @@ def score(
         bool, Option("--fast", help="Use lower precision, and rescore exactly near a band's edge.")
     ] = False,
     no_cache: common.NoCache = False,
-    text_column: common.TextColumn = None,
-    id_column: common.IdColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    read: file_options.Read,
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
@@ -39,7 +36,7 @@ def score(
             detector or session.default_detector,
             fast=fast,
             cache=not no_cache,
-            read=ReadOptions(text_column, id_column, file_format, encoding, sheet),
+            read=read,
             track=common.track,
         )
         if summary.errors:

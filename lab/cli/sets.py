@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from lab.cli import common
+from lab.cli import common, file_options
 from lab.cli.grade import render_looks
-from lab.files.options import LabelOptions, PairOptions, ReadOptions
 
 if TYPE_CHECKING:
     from lab.sets import SetListing, SetSummary
@@ -17,6 +16,7 @@ _TELLING = 0.7
 
 
 @app.command(cls=common.Command)
+@file_options.expanded
 def build(
     name: str,
     files: Annotated[list[str], Option("--from", metavar="FILE...", help="Labelled texts.")],
@@ -27,15 +27,9 @@ def build(
     medium_from: Annotated[int, Option(min=2, help="The words in the shortest medium text.")] = 100,
     long_from: Annotated[int, Option(help="The words in the shortest long text.")] = 300,
     keep_spacing: Annotated[bool, Option("--keep-spacing", help="Do not repair `do n't` and the like.")] = False,
-    label_column: common.LabelColumn = None,
-    group_column: common.GroupColumn = None,
-    ai_value: common.AiValue = "ai",
-    human_value: common.HumanValue = "human",
-    text_column: common.TextColumn = None,
-    id_column: common.IdColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    labels: file_options.Labels,
+    read: file_options.Read,
     as_json: common.Json = False,
 ) -> None:
     """Draw a set from labelled files, audit it for tells, and freeze it."""
@@ -52,22 +46,21 @@ def build(
             files,
             request,
             exclude=exclude or (),
-            read=ReadOptions(text_column, id_column, file_format, encoding, sheet),
-            labels=LabelOptions(label_column, group_column, ai_value, human_value),
+            read=read,
+            labels=labels,
         )
         session.show(summary, _render)
 
 
 @app.command()
+@file_options.expanded
 def edits(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Originals with their edits, and labelled texts.")],
     out: common.OutPath,
     embedder: common.EmbedderName = "minilm",
-    source_text_column: common.SourceTextColumn = None,
-    rewrite_column: common.RewriteColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    pairs: file_options.Pairs,
+    read: file_options.ReadRows,
     no_cache: common.NoCache = False,
     as_json: common.Json = False,
 ) -> None:
@@ -75,12 +68,8 @@ def edits(
     with common.session(as_json) as session:
         from lab.magnitudes import label_edits
 
-        read, columns = (
-            ReadOptions(None, None, file_format, encoding, sheet),
-            PairOptions(source_text_column, rewrite_column),
-        )
         summary = label_edits(
-            session.home, files, out, embedder, read=read, columns=columns, cache=not no_cache, track=common.track
+            session.home, files, out, embedder, read=read, columns=pairs, cache=not no_cache, track=common.track
         )
         counts = f"{summary.originals:,} originals, {summary.edits:,} edits and {summary.others:,} other texts"
         session.show(

@@ -5,27 +5,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from lab.cli import common
-from lab.files.options import LabelOptions, ReadOptions
+from lab.cli import common, file_options
 
 if TYPE_CHECKING:
     from lab.style.results import Alignment, KsTest, StyleReport, Variant
 
 
+@file_options.expanded
 def style(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Labelled human and AI texts.")],
     name: Annotated[str | None, Option(help="Store the fitted rules as a rewriter of this name.")] = None,
     exclude: common.Exclude = None,
     seed: common.Seed = 0,
     replace: common.Replace = False,
-    label_column: common.LabelColumn = None,
-    group_column: common.GroupColumn = None,
-    ai_value: common.AiValue = "ai",
-    human_value: common.HumanValue = "human",
-    text_column: common.TextColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    labels: file_options.Labels,
+    read: file_options.ReadTexts,
     as_json: common.Json = False,
 ) -> None:
     """Fit six rules of style to your human texts, and show what each achieves."""
@@ -38,8 +33,8 @@ def style(
             name,
             seed,
             exclude=exclude or (),
-            read=ReadOptions(text_column, None, file_format, encoding, sheet),
-            labels=LabelOptions(label_column, group_column, ai_value, human_value),
+            read=read,
+            labels=labels,
             replace=replace,
             command=session.command,
             track=common.track,

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
-from lab.cli import common
-from lab.files.options import ReadOptions
+from lab.cli import common, file_options
 from lab.training.rewriter.options import Columns, DraftOptions, GateOptions, Plan, RewardKind, RewriterOptions, Stage
 
 if TYPE_CHECKING:
@@ -17,6 +16,7 @@ _Rate = Annotated[float, Option(help="That stage's learning rate.")]
 _Batch = Annotated[int, Option(min=1, max=1024, help="Pairs to each of its steps.")]
 
 
+@file_options.expanded
 def rewriter(
     files: Annotated[
         list[str], Argument(metavar="FILE...", help="Human texts, or pairs: `original` with a model's draft in `text`.")
@@ -60,11 +60,9 @@ def rewriter(
     replace: common.Replace = False,
     draft_column: Annotated[str | None, Option(help="The column of a model's drafts.")] = None,
     target_column: Annotated[str | None, Option(help="The column of the human texts beside them.")] = None,
-    group_column: common.GroupColumn = None,
-    text_column: common.TextColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    group_column: file_options.GroupColumn = None,
+    *,
+    read: file_options.ReadTexts,
     as_json: common.Json = False,
 ) -> None:
     """Train a rewriter by SFT, DPO and GRPO, and keep its best checkpoint. Run it again to resume."""
@@ -94,7 +92,7 @@ def rewriter(
             files,
             options,
             exclude=exclude or (),
-            read=ReadOptions(text_column, None, file_format, encoding, sheet),
+            read=read,
             columns=Columns(draft_column, target_column, group_column),
             replace=replace,
             command=session.command,

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from lab.cli import common
-from lab.files.options import LabelOptions, PairOptions, ReadOptions
+from lab.cli import common, file_options
 from lab.training.options import EditOptions, JudgeOptions, TrainOptions, Tune
 
 if TYPE_CHECKING:
@@ -59,6 +58,7 @@ def calibrate(
 
 
 @train.command(cls=common.Command)
+@file_options.expanded
 def detector(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Labelled texts.")],
     name: common.NewName,
@@ -77,14 +77,9 @@ def detector(
     settings: Settings = None,
     seed: common.Seed = 0,
     replace: common.Replace = False,
-    label_column: common.LabelColumn = None,
-    group_column: common.GroupColumn = None,
-    ai_value: common.AiValue = "ai",
-    human_value: common.HumanValue = "human",
-    text_column: common.TextColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    labels: file_options.Labels,
+    read: file_options.ReadTexts,
     as_json: common.Json = False,
 ) -> None:
     """Fit a head on a backbone, which is frozen unless it is tuned. Run it again to resume."""
@@ -109,8 +104,8 @@ def detector(
                 seed=seed,
             ),
             exclude=exclude or (),
-            read=ReadOptions(text_column, None, file_format, encoding, sheet),
-            labels=LabelOptions(label_column, group_column, ai_value, human_value),
+            read=read,
+            labels=labels,
             replace=replace,
             track=common.track,
         )
@@ -118,6 +113,7 @@ def detector(
 
 
 @train.command(cls=common.Command)
+@file_options.expanded
 def edits(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Originals with their edits, and labelled texts.")],
     name: common.NewName,
@@ -133,16 +129,10 @@ def edits(
     settings: Settings = None,
     seed: common.Seed = 0,
     replace: common.Replace = False,
-    source_text_column: common.SourceTextColumn = None,
-    rewrite_column: common.RewriteColumn = None,
-    label_column: common.LabelColumn = None,
-    group_column: common.GroupColumn = None,
-    ai_value: common.AiValue = "ai",
-    human_value: common.HumanValue = "human",
-    text_column: common.TextColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    pairs: file_options.Pairs,
+    labels: file_options.Labels,
+    read: file_options.ReadTexts,
     as_json: common.Json = False,
 ) -> None:
     """Fit a detector of how much a model edited a text. Run it again to resume."""
@@ -166,9 +156,9 @@ def edits(
                 seed=seed,
             ),
             exclude=exclude or (),
-            read=ReadOptions(text_column, None, file_format, encoding, sheet),
-            labels=LabelOptions(label_column, group_column, ai_value, human_value),
-            columns=PairOptions(source_text_column, rewrite_column),
+            read=read,
+            labels=labels,
+            columns=pairs,
             replace=replace,
             track=common.track,
         )
@@ -176,6 +166,7 @@ def edits(
 
 
 @train.command()
+@file_options.expanded
 def judge(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Sentences labelled acceptable or not, as in CoLA.")],
     name: common.NewName,
@@ -186,10 +177,8 @@ def judge(
     seed: common.Seed = JudgeOptions.seed,
     replace: common.Replace = False,
     label_column: Annotated[str | None, Option(help="True or 1 if acceptable. [default: acceptable]")] = None,
-    text_column: common.TextColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    read: file_options.ReadTexts,
     as_json: common.Json = False,
 ) -> None:
     """Fine-tune a judge of readability. Run it again to resume."""
@@ -201,7 +190,7 @@ def judge(
             name,
             files,
             JudgeOptions(backbone, revision, epochs, learning_rate, seed),
-            read=ReadOptions(text_column, None, file_format, encoding, sheet),
+            read=read,
             label_column=label_column,
             replace=replace,
             track=common.track,

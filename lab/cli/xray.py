@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
-from lab.cli import common
-from lab.files.options import LabelOptions, PairOptions, ReadOptions
+from lab.cli import common, file_options
 from lab.study.options import STEPS, Samples, StudyOptions
 
 if TYPE_CHECKING:
@@ -23,6 +22,7 @@ _TOWARD_AI, _TOWARD_HUMAN = (230, 223, 216, 209), (195, 153, 117, 75)
 _STRONGEST = 5
 
 
+@file_options.expanded
 def xray(
     file: common.FileArgument,
     out: Annotated[Path, Option(metavar="DIR", help="A folder for the report and its rows.")],
@@ -41,17 +41,10 @@ def xray(
         str | None, Option(metavar="URL|off", help="Your own server. [default: the lab starts one]")
     ] = None,
     no_cache: common.NoCache = False,
-    label_column: common.LabelColumn = None,
-    group_column: common.GroupColumn = None,
-    ai_value: common.AiValue = "ai",
-    human_value: common.HumanValue = "human",
-    source_text_column: common.SourceTextColumn = None,
-    rewrite_column: common.RewriteColumn = None,
-    text_column: common.TextColumn = None,
-    id_column: common.IdColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    labels: file_options.Labels,
+    pairs: file_options.Pairs,
+    read: file_options.Read,
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
@@ -76,14 +69,15 @@ def xray(
             out,
             detector or session.default_detector,
             options,
-            read=ReadOptions(text_column, id_column, file_format, encoding, sheet),
-            labels=LabelOptions(label_column, group_column, ai_value, human_value),
-            pairs=PairOptions(source_text_column, rewrite_column),
+            read=read,
+            labels=labels,
+            pairs=pairs,
             track=common.track,
         )
         session.show(study, render_study)
 
 
+@file_options.expanded
 def explain(
     file: common.FileArgument,
     method: Annotated[
@@ -93,11 +87,8 @@ def explain(
     detector: common.DetectorName = None,
     fast: Annotated[bool, Option("--fast", help="Score the deletions in lower precision.")] = False,
     no_cache: common.NoCache = False,
-    text_column: common.TextColumn = None,
-    id_column: common.IdColumn = None,
-    file_format: common.FileFormat = None,
-    encoding: common.Encoding = None,
-    sheet: common.Sheet = None,
+    *,
+    read: file_options.Read,
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:
@@ -113,7 +104,7 @@ def explain(
             detector or session.default_detector,
             fast=fast,
             cache=not no_cache,
-            read=ReadOptions(text_column, id_column, file_format, encoding, sheet),
+            read=read,
             track=common.track,
             show=lambda text, answer: None if as_json else typer.echo(_render_explanation(text, answer) + "\n"),
         )

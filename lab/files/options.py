@@ -27,5 +27,5 @@ class LabelOptions:
 
 @dataclass(frozen=True)
 class PairOptions:
-    source_column: str | None = None
+    source_text_column: str | None = None
     rewrite_column: str | None = None

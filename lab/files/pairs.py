@@ -28,7 +28,8 @@ class Pair:
 class Pairs:
     def __init__(self, table: Table, options: PairOptions) -> None:
         self.table = table
-        source, rewrite = table.column(options.source_column, SOURCES), table.column(options.rewrite_column, REWRITES)
+        source = table.column(options.source_text_column, SOURCES)
+        rewrite = table.column(options.rewrite_column, REWRITES)
         if not source:
             raise table.missing("source_text", "--source-text-column")
         if not rewrite:
@@ -48,13 +49,13 @@ def open_pairs(
     file: str | Path, read: ReadOptions | None = None, options: PairOptions | None = None
 ) -> Iterator[Pairs]:
     options = options or PairOptions()
-    named = [name for name in (options.source_column, options.rewrite_column) if name and not name.isdigit()]
+    named = [name for name in (options.source_text_column, options.rewrite_column) if name and not name.isdigit()]
     with open_table(file, replace(read or ReadOptions(), text_column=None), named or [*SOURCES, *REWRITES]) as table:
         yield Pairs(table, options)
 
 
 def holds_pairs(file: str | Path, read: ReadOptions | None = None, options: PairOptions | None = None) -> bool:
     """Whether it has a column of originals, as against single texts."""
-    named = [options.source_column] if options and options.source_column else []
+    named = [options.source_text_column] if options and options.source_column else []
     with open_table(file, read, [*SOURCES, *REWRITES, *named]) as table:
         return any(map(table.has, named or SOURCES))

@@ -91,7 +91,7 @@ def _join(table: Table, given: RewritesFile, rows: Sequence[Row]) -> tuple[list[
     """The rewrite of each row, and how it was found."""
     if (column := table.column(given.columns.rewrite_column, REWRITES)) is None:
         raise table.missing("rewrite", "--rewrite-column")
-    source = table.column(given.columns.source_column, [each for each in (*SOURCES, "text") if each != column])
+    source = table.column(given.columns.source_text_column, [each for each in (*SOURCES, "text") if each != column])
     if source == column:
         raise BadInput(f'"{source}" cannot hold both the source and its rewrite. Name both columns.')
     texts = [text_in(row, id_, column) for id_, row in table.identified()]
