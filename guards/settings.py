@@ -12,7 +12,7 @@ from labcore.engine.values import Value
 Task = Literal["meaning", "readability"]
 
 # Raise it with any change to the facts, the alignment or the signals that can alter an answer.
-RULES = 1
+RULES = 2
 
 
 class Reader(Value):
@@ -47,6 +47,7 @@ class Certificate(Value):
     missed: int
     judge: str
     pairs: str  # their digest
+    rules: int
 
 
 class GuardSettings(Value):
@@ -64,6 +65,4 @@ class GuardSpec(Value):
     def certified_catch(self) -> float | None:
         """A certificate that was measured under other rules no longer holds."""
         certificate = self.settings.certificate
-        return (
-            certificate.lower_bound if certificate and certificate.certified and self.signature.rules == RULES else None
-        )
+        return certificate.lower_bound if certificate and certificate.certified and certificate.rules == RULES else None

@@ -23,9 +23,10 @@ _LEXICON = {
     "maybe": """may might could possibly perhaps maybe potentially probably likely unlikely presumably arguably
         allegedly reportedly supposedly purportedly apparently seemingly seem seems seemed appear_to appears_to
         appeared_to suggest suggests suggested suggesting alleged | can possible potential probable apparent suspected
-        appears expected_to thought_to believed_to said_to in_part i_think i_believe | would should able unable chance
+        appears expected_to thought_to believed_to said_to in_part i_think i_believe indicate indicates indicated imply
+        implies | would should able unable chance
         chances risk possibility likelihood appear appeared think thought believe believed guess suppose suspect
-        indicate indicates indicated indicating imply implies implying hint hints propose proposes proposed recommend
+        indicating implying hint hints propose proposes proposed recommend
         recommends recommended suggestion suggestions claim claims claimed reported reports allegations accused expected
         feel feels felt hope whether capable ability allow allows allowing enable enables enabling as_if opportunity""",
     "often": """often usually typically generally frequently commonly normally tend_to tends_to tended_to mostly mainly
@@ -40,8 +41,16 @@ _LEXICON = {
     "most": "most majority | | mostly mainly largely generally usually bulk predominantly primarily nearly almost much",
     "partly": """partly partially somewhat | slightly relatively fairly | in_part partial slight bit little rather quite
         comparatively moderately marginally some kind_of sort_of pretty reasonably""",
-    "linked": """| associated_with correlated_with linked_to linked_with correlates_with | associated association linked
-        link links related correlated correlation correlate correlates connected connection tied relating""",
+    "linked": """| associated_with correlated_with linked_to linked_with correlates_with contribute_to contributes_to
+        contributed_to contributing_to | associated association linked link links related correlated correlation
+        correlate correlates connected connection tied relating add_to adds_to added_to adding_to factor role""",
+    "opinion": """in_my_opinion in_my_view in_our_opinion in_our_view from_my_perspective from_my_point_of_view
+        to_my_mind | | i_think i_believe i_feel think believe feel personally opinion view to_me for_me seems""",
+    "among": "one_of_the | | among one_of a an",
+    "helps": "| help helps helped helping | aid aids aided assist assists support supports let lets allow allows",
+    "tries": """| aim_to aims_to aimed_to seek_to seeks_to sought_to try_to tries_to tried_to attempt_to attempts_to
+        attempted_to strive_to strives_to | trying seeking aiming want wants hope hopes goal meant""",
+    "only": "| only solely exclusively | just alone merely purely simply but",
 }
 # The words that harden a claim, and the senses that each can displace.
 _HARD = {
@@ -50,7 +59,7 @@ _HARD = {
         "will must show shows showed shown showing demonstrate demonstrates demonstrated confirm confirms": "maybe",
         "confirmed prove proves proved proven proving definitely certainly undoubtedly clearly": "maybe",
         "all every always everyone invariably": "some many most often sometimes rarely about",
-        "cause causes caused causing leads led": "linked",
+        "cause causes caused causing leads led leading": "linked",
         "exactly precisely": "about over under",
         "completely entirely fully totally": "partly often about",
     }.items()
@@ -59,6 +68,7 @@ _HARD = {
 _PROOF = listed("prove proves proved proven")
 _CERTAIN = _PROOF | listed("always invariably definitely certainly undoubtedly")
 _BEFORE_A_SUPERLATIVE = listed("the its his her their our my your is are was were be")
+_FOREMOST = listed("most least worst first main key major primary leading top")
 _MODALS = listed("may might could")
 _EVIDENCE = listed("indicate indicates indicated imply implies implied show shows showed found claims claimed")
 
@@ -108,6 +118,8 @@ def _demotion(words: Words, first: int, end: int) -> int:
     key, before, after = words.keys[first], words.key(first - 1), words.joined(end)
     if key == "can" and (after == "not" or before in ("i", "we", "you")):
         return 2
+    if (key == "only" and before == "not") or (key == "one" and not _is_superlative(words, end)):
+        return 2
     if key == "some" and after in ("kind", "sort"):
         return 1
     if key == "some" and after in ("specific", "particular"):
@@ -116,6 +128,10 @@ def _demotion(words: Words, first: int, end: int) -> int:
         owned = first > 0 and words.written(first - 1).endswith(("'s", "\u2019s"))
         return before in _BEFORE_A_SUPERLATIVE or owned or after.endswith("ly") or not after
     return (key == "many" and before in ("how", "as", "so", "too")) or (key == "could" and after == "not")
+
+
+def _is_superlative(words: Words, place: int) -> bool:
+    return words.joined(place) in _FOREMOST or words.joined(place).endswith("est")
 
 
 def qualifier_changes(forth: View, back: View, source: Marks, rewrite: Marks) -> Iterator[Reason]:
@@ -167,7 +183,9 @@ def _is_lost(view: View, mark: Mark, others: Marks) -> bool:
         return False
     if not mark.firm:
         replaced = gap and len(gap[0]) == 1 and any(place in others and others[place].firm for place in gap[1])
-        return bool(replaced) or _is_cut_out(view, mark)
+        # "Can improve" became "boosts": the verb was reworded, and stands bare.
+        bared = key == "can" and gap and len(gap[1]) < len(gap[0]) <= 3 and gap[0][0] == mark.first
+        return bool(replaced or bared) or _is_cut_out(view, mark)
     return (gap is not None and len(gap[0]) <= mark.end - mark.first + 3) or view.head(mark.end) is not None
 
 

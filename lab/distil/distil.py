@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from guards.loading import load_guard
-from guards.settings import Certificate, GuardSettings, GuardSpec, Task
+from guards.settings import RULES, Certificate, GuardSettings, GuardSpec, Task
 from lab.distil.certify import Certified, certify
 from lab.distil.labelled import Labelled, Splits, digest_of, label
 from lab.distil.options import DistilOptions
@@ -138,6 +138,7 @@ def _store(
 ) -> Bundle:
     caught = certified.catch
     certificate = Certificate(
+        rules=RULES,
         certified=certified.holds,
         catch=catch,
         lower_bound=round(caught.low, 6) if caught else 0.0,

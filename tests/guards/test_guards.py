@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 
 from guards.loading import load_guard
 from guards.passages import MOST_CHARACTERS, Passage
+from guards.settings import RULES, GuardSpec
 from lab.judges.judge import Judge
 from lab.models import making
 from lab.models.adding import add_model
+from lab.starter.guards import Recipe
 from labcore.engine.errors import BadInput, Unavailable
 from tests import tiny
 from tests.conftest import NLI, read_jsonl, write_jsonl
@@ -209,3 +211,11 @@ def test_splitting_or_merging_alone_costs_no_model_and_hides_no_sign(guard, aske
     assert (guard.check(source, [merged])[0].passed, guard.check(merged, [source])[0].passed, asked) == (True, True, [])
     guard.check(source, [merged.replace("mW", "MW")])
     assert asked
+
+
+@pytest.mark.parametrize("task", ["meaning", "readability"])
+def test_a_built_in_certificate_holds_under_todays_rules_and_no_others(task, nli_guard, monkeypatch):
+    spec = nli_guard.spec_of("guard", GuardSpec).model_copy(update={"settings": Recipe.read(task).settings})
+    assert spec.certified_catch >= 0.9
+    monkeypatch.setattr("guards.settings.RULES", RULES + 1)
+    assert spec.certified_catch is None

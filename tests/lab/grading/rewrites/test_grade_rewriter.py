@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from guards.settings import Certificate, GuardSpec
+from guards.settings import RULES, Certificate, GuardSpec
 from lab.grading.rewrites.certificates import Drafted, conclude, draw
 from lab.grading.rewrites.foreign import paragraphs
 from lab.grading.rewrites.systems import weights_of
@@ -194,7 +194,9 @@ def test_another_prompt_is_not_other_weights(home, rewriter, tmp_path):
 @pytest.mark.parametrize(("threshold", "verdict"), [(1000, "does not hold"), (-1000, "too few failures to tell")])
 def test_a_certificate_is_checked_on_rejected_candidates_too(texts, script, grade, own, picky, threshold, verdict):
     """One guard passes all that its rules do, and the other nothing."""
-    promise = Certificate(certified=True, catch=0.9, lower_bound=0.9, failures=29, missed=0, judge="", pairs="")
+    promise = Certificate(
+        certified=True, catch=0.9, lower_bound=0.9, failures=29, missed=0, judge="", pairs="", rules=RULES
+    )
     rules = own.models.find("rules")
     settings = rules.spec_of("guard", GuardSpec).settings
     settings = settings.model_copy(update={"certificate": promise, "threshold": threshold})
