@@ -16,10 +16,11 @@ from lab.cli.common import table
 from lab.models import making, pretrained
 from lab.models.catalogue import REWRITER, find_model
 from labcore.engine.bundle import Bundle
+from labcore.engine.framing import room_for
 from labcore.engine.hardware import cores, cpu_family
 from labcore.engine.rewriter import SLOT, Local, RewriterSpec
 from labcore.engine.sentences import sentence_spans
-from labcore.engine.writers import TOP_K, load_writer, room_for
+from labcore.engine.writers import TOP_K, load_writer
 from labcore.store.home import Home
 from serving.client import Client
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import nn
 
 from lab import samples
@@ -112,9 +113,9 @@ def _check_against_transformers(graph: Path, reference: Reference, tokenizer: An
             raise Unavailable(f"the exported tokenizer splits {text[:30]!r} unlike transformers, so it was not kept")
         with torch.inference_mode():
             theirs = reference(inputs)[0].numpy()
-        difference = np.abs(theirs - ours[: len(theirs)]).max()
-        if not difference <= EXPORT_TOLERANCE:
-            raise Unavailable(
-                f"the export differs from transformers by {difference:.2g} in an output, "
-                f"on a text of {len(window)} tokens, so it was not kept"
-            )
+        require_close(theirs, ours[: len(theirs)], f"an output, on a text of {len(window)} tokens")
+
+
+def require_close(theirs: ArrayLike, ours: ArrayLike, what: str, tolerance: float = EXPORT_TOLERANCE) -> None:
+    if not (difference := np.abs(np.subtract(theirs, ours)).max()) <= tolerance:
+        raise Unavailable(f"the export differs from transformers by {difference:.2g} in {what}, so it was not kept")

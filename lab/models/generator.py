@@ -14,7 +14,7 @@ import torch
 
 from lab import samples
 from lab.models import pretrained
-from lab.models.convert import EXPORT_TOLERANCE, seal
+from lab.models.convert import EXPORT_TOLERANCE, require_close, seal
 from lab.models.prompts import rewriter_settings
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
@@ -106,15 +106,12 @@ def _is_plain_attention(model: onnx.ModelProto) -> bool:
 
 def _check_against_transformers(writer: LocalWriter, model: Any) -> None:
     """Rows of different lengths, through the cache."""
-    prompts = [writer.prompt(text) for text in ("Yes.", samples.sentences()[0][:60])]
+    prompts = [writer.framing.prompt(text) for text in ("Yes.", samples.sentences()[0][:60])]
     batch = writer.decoder.start(prompts, 1, _STEPS_CHECKED)
     for _ in range(_STEPS_CHECKED):
         with torch.inference_mode():
             theirs = np.stack([model(torch.tensor([prompt])).logits[0, -1] for prompt in prompts])
-        if not (difference := np.abs(theirs - batch.logits).max()) <= 10 * EXPORT_TOLERANCE:
-            raise Unavailable(
-                f"the export differs from transformers by {difference:.2g} in a logit, so it was not kept"
-            )
+        require_close(theirs, batch.logits, "a logit", 10 * EXPORT_TOLERANCE)
         following = dict(enumerate(theirs.argmax(1).tolist()))
         prompts = [[*prompt, following[row]] for row, prompt in enumerate(prompts)]
         batch.advance(following)

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,14 +15,14 @@ from lab import samples
 from lab.judges.settings import JudgeSpec
 from lab.models import pretrained
 from lab.models.classifier import classifier
-from lab.models.convert import EXPORT_TOLERANCE, Reference, seal
+from lab.models.convert import Reference, require_close, seal
 from lab.models.export import GRAPH, export
 from lab.models.head import HEAD, Head
 from lab.models.labels import find_label
 from lab.models.probe import Probe
 from labcore.engine.bundle import SOURCE, TOKENIZER, Bundle, Origin
 from labcore.engine.embeddings import EMBED, EmbedderSignature, EmbedderSpec
-from labcore.engine.errors import BadInput, Unavailable
+from labcore.engine.errors import BadInput
 from labcore.engine.network import ExactNetwork, run_windows
 from labcore.store.atomic import share
 
@@ -114,9 +113,7 @@ def _export(
     exported = Classifier(reader, bare, ExactNetwork(draft / GRAPH))
     with torch.inference_mode():
         theirs: list[Tensor] = [reference(dict(tokenizer(*each, return_tensors="pt"))) for each in questions]
-    difference = np.abs(torch.cat(theirs).numpy() - run_windows(exported.network, exported.tokens(questions))).max()
-    if not difference <= EXPORT_TOLERANCE:
-        raise Unavailable(f"the export differs from transformers by {difference:.2g} in a logit, so it was not kept")
+    require_close(torch.cat(theirs).numpy(), run_windows(exported.network, exported.tokens(questions)), "a logit")
     weights = meaning.OFF_THE_SHELF if reader.embedder else readability.OFF_THE_SHELF
     spec = GuardSpec(signature=reader, settings=GuardSettings(weights=weights))
     return seal("guard", graphs | {"score": GRAPH}, spec, origin, draft)

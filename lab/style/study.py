@@ -19,7 +19,7 @@ from lab.style.fitting import fit_rates
 from lab.style.gaps import Gaps
 from lab.style.results import Ablation, Feature, Findings, Part, StyleReport, StyleRow
 from lab.style.samples import FEATURES, Resamples, Rewrites, Sample
-from lab.training.heads import Labels, Mask
+from lab.training.labels import Labels, Mask
 from lab.training.texts import training_texts
 from labcore.engine.errors import BadInput
 from labcore.engine.restyle import STEPS, Rates, Step

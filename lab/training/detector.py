@@ -12,7 +12,7 @@ from lab.models.encoder import Encoder
 from lab.models.listing import DetectorModel, Model
 from lab.models.probe import Features
 from lab.training.finishing import checked_settings, finished, held_out_texts, raw_scores
-from lab.training.heads import Fitter
+from lab.training.heads import HeadFitter
 from lab.training.options import TrainOptions
 from lab.training.reader import Reader
 from lab.training.texts import training_texts, values_in
@@ -59,7 +59,7 @@ def train_detector(
     if options.tune == "head":
         layers_read = min(LAYERS_READ, reader.layers)
         windows = reader.features(home, Features(_encoder(reader), layers_read), examples, track)
-        fitter = Fitter(windows, truth, options.regularisation or _REGULARISATION)
+        fitter = HeadFitter(windows, truth, options.regularisation or _REGULARISATION)
         raw, head, stopping = fitter.held_out(), fitter.head(reader.layers, layers_read), None
         scale = finished(reader.settings, examples, truth, raw, options.rate)
         bundle = making.store_head(home, reader.folder, reader.origin, head, *scale)

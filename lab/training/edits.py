@@ -22,9 +22,9 @@ from lab.models.hub import OOD_HEAD
 from lab.models.listing import DetectorModel, Model
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
-from lab.training.finishing import Parts, checked_settings, finished, held_out_texts, raw_scores
-from lab.training.heads import FOLDS, Labels
-from lab.training.one_class import Fitter, one_class_loss, targets_of
+from lab.training.finishing import checked_settings, finished, held_out_texts, raw_scores
+from lab.training.labels import FOLDS, Labels, Parts
+from lab.training.one_class import OneClassFitter, one_class_loss, targets_of
 from lab.training.options import EditOptions
 from lab.training.reader import Reader
 from lab.training.texts import distinct
@@ -69,7 +69,7 @@ def train_edits(
     targets, held_out = targets_of(examples, median), held_out_texts(truth, options)
     reader = Reader.open(options, overrides, starter.EDIT_LAYERS)
     windows = reader.features(home, pooling(reader.backbone(), nn.Identity()), examples, track)
-    fitter, stopping = Fitter(windows, targets, truth.balance, options.seed), None
+    fitter, stopping = OneClassFitter(windows, targets, truth.balance, options.seed), None
 
     with home.scratch() as folder:
 

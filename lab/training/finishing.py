@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
-from typing import Self
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from lab.models.catalogue import check_free
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning, human_scores
 from lab.scoring import Scorer
-from lab.training.heads import Labels, Mask
+from lab.training.labels import Labels, Mask, Parts
 from lab.training.options import BackboneOptions
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Score
@@ -26,23 +25,6 @@ from labcore.store.progress import Tracker
 from testsets.examples import Example, fingerprint
 
 log = logging.getLogger(__name__)
-
-_TENTHS = 10
-
-
-@dataclass(frozen=True)
-class Parts:
-    """For a model that is fitted once. The texts that stop its training are not those that set its bands."""
-
-    train: Mask
-    dev: Mask
-    held_out: Mask
-
-    @classmethod
-    def of(cls, labels: Labels) -> Self:
-        labels.require(_TENTHS)
-        tenth = labels.dealt(_TENTHS)
-        return cls(tenth > 2, tenth == 0, (tenth == 1) | (tenth == 2))
 
 
 def checked_settings(home: Home, name: str, may_replace: bool, options: BackboneOptions) -> Overrides:

@@ -1,62 +1,25 @@
 """Fitting a head, and judging it on texts that it was not fitted on."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
 from lab.models.head import Head
 from lab.training.features import Windows
-from labcore.engine.errors import BadInput
+from lab.training.labels import FOLDS, Labels, Mask
 from labcore.stats.ranking import Scored, auroc
 from labcore.stats.rates import Estimate
 from labcore.stats.resampling import Floats
-from testsets.examples import LABELS
 
 log = logging.getLogger(__name__)
 
-FOLDS = 5
 _PRIOR_TOKENS = 50.0
 _FEWEST_LEFT_OUT = 20
 
-Mask = NDArray[np.bool_]
 
-
-@dataclass(frozen=True)
-class Labels:
-    is_ai: Mask
-    clusters: NDArray[np.str_]
-    seed: int = 0
-
-    @property
-    def folds(self) -> NDArray[np.intp]:
-        return self.dealt(FOLDS)
-
-    @cached_property
-    def balance(self) -> Floats:
-        """A weight for each text, with a mean of 1, by which both labels weigh the same."""
-        share = float(self.is_ai.mean())
-        return np.where(self.is_ai, 0.5 / share, 0.5 / (1 - share)).astype(np.float64)
-
-    def require(self, least: int) -> None:
-        for label, side in zip(LABELS, (~self.is_ai, self.is_ai), strict=True):
-            if (count := len(set(self.clusters[side]))) < least:
-                raise BadInput(f"training takes {least} or more independent {label} texts, and there are {count}")
-
-    def dealt(self, folds: int) -> NDArray[np.intp]:
-        """Whole clusters, dealt round within each label, so that every fold has both."""
-        names = sorted(set(self.clusters), key=lambda name: hashlib.sha256(f"{self.seed} {name}".encode()).digest())
-        with_human = set(self.clusters[~self.is_ai])
-        fold = {name: turn % folds for turn, name in enumerate(sorted(names, key=lambda name: name in with_human))}
-        return np.array([fold[name] for name in self.clusters])
-
-
-class Fitter:
+class HeadFitter:
     def __init__(self, windows: Windows, labels: Labels, regularisation: float) -> None:
         self._windows, self._labels, self._regularisation = windows, labels, regularisation
         self._design = windows.features.astype(np.float32)

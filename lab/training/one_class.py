@@ -9,7 +9,7 @@ from torch.nn.functional import layer_norm, normalize, pad, relu, softplus
 
 from lab.models.distance import OneClassHead
 from lab.training.features import Windows
-from lab.training.heads import Mask
+from lab.training.labels import Mask
 from labcore.stats.resampling import Floats
 from testsets.examples import Example
 
@@ -51,7 +51,7 @@ def one_class_loss(distances: Tensor, labels: Tensor) -> Tensor:
     return loss + _APART * apart + _CONTRAST * (stakes * contrast).sum() / stakes.sum()
 
 
-class Fitter:
+class OneClassFitter:
     def __init__(self, windows: Windows, targets: Floats, weights: Floats, seed: int) -> None:
         self._windows, self._seed = windows, seed
         self._pooled = torch.tensor(windows.features, dtype=torch.float32)

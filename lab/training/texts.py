@@ -11,7 +11,7 @@ from lab.exclusions import tunable
 from lab.files.examples import open_examples
 from lab.files.options import LabelOptions, ReadOptions
 from lab.files.rows import column_key, is_blank
-from lab.training.heads import FOLDS, Labels
+from lab.training.labels import FOLDS, Labels
 from labcore.engine.errors import BadInput
 from labcore.store.home import Home
 from testsets.examples import Example, Label, fingerprint

@@ -8,8 +8,7 @@ import torch
 
 from lab.models import making, pretrained
 from lab.training.finetune import unfrozen
-from lab.training.finishing import Parts
-from lab.training.heads import Labels, Mask
+from lab.training.labels import Labels, Mask, Parts
 from lab.training.options import BackboneOptions
 from lab.training.reader import Reader
 from lab.training.trainer import Course, Row, Schedule, Stopping, train, with_lora

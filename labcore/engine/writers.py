@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 from labcore.engine.bundle import TOKENIZER, Bundle
 from labcore.engine.completions import Completion, Server
 from labcore.engine.decoder import Decoder, Floats
-from labcore.engine.errors import BadInput, TooLarge
+from labcore.engine.framing import Framing, room_for
 from labcore.engine.restyle import Rates, restyle
 from labcore.engine.rewriter import SLOT, Local, Remote, RewriterSettings, RewriterSpec, Sampling
 from labcore.engine.values import hash_json
@@ -43,78 +43,43 @@ def load_writer(bundle: Bundle) -> Writer:
     return RuleWriter(spec.signature.rates)
 
 
-def room_for(tokens: int) -> int:
-    """A draft that runs on past this is no rewrite of its text."""
-    return tokens * 3 // 2 + 12
-
-
 class LocalWriter:
     def __init__(self, bundle: Bundle, signature: Local, settings: RewriterSettings) -> None:
         assert settings.prompt
-        self._signature, self._sampling, self._stop = signature, settings.sampling, settings.prompt.stop
-        self._tokenizer = Tokenizer.from_file(str(bundle.path / TOKENIZER))
-        self._control = {token for token, each in self._tokenizer.get_added_tokens_decoder().items() if each.special}
-        self._stop_tokens = frozenset(signature.stop_tokens)
-        opening = self._encode(signature.template.partition(SLOT)[0])
+        self.framing = Framing(Tokenizer.from_file(str(bundle.path / TOKENIZER)), signature, settings.prompt.stop)
+        opening = self.framing.encode(signature.template.partition(SLOT)[0])
         self.decoder = Decoder(bundle.path / bundle.manifest.graphs[GENERATE], signature.head_size, opening)
+        self._sampling = settings.sampling
 
     def draft(self, texts: Sequence[str], count: int, seed: int, deadline: float = math.inf) -> list[list[Completion]]:
-        longest = max(map(self._places, texts))
+        longest = max(map(self.framing.places, texts))
         step = max(1, _CACHE_BYTES // (longest * count * self.decoder.bytes_per_token))
         turns = (
             self._draft(texts[first : first + step], count, seed, deadline) for first in range(0, len(texts), step)
         )
         return [drafts for turn in turns for drafts in turn]
 
-    def prompt(self, text: str) -> list[int]:
-        return self._encode(self._signature.template.replace(SLOT, text))
-
-    def _places(self, text: str) -> int:
-        own = self._encode(text)
-        if not self._control.isdisjoint(own):
-            raise BadInput("it holds one of the model's control tokens")
-        if (places := len(self.prompt(text)) + room_for(len(own))) > self._signature.max_tokens:
-            raise TooLarge(f"it takes {places:,} tokens, and the model holds {self._signature.max_tokens:,}")
-        return places
-
     def _draft(self, texts: Sequence[str], count: int, seed: int, deadline: float) -> list[list[Completion]]:
-        own = [self._encode(text) for text in texts]
-        batch = self.decoder.start([self.prompt(text) for text in texts], count, room_for(max(map(len, own))))
+        framing = self.framing
+        own = list(map(framing.encode, texts))
+        batch = self.decoder.start(list(map(framing.prompt, texts)), count, room_for(max(map(len, own))))
         dice = [np.random.default_rng(_seed(seed, text, number)) for text, number in product(texts, range(count))]
         written: list[list[int]] = [[] for _ in dice]
-        ended = set()
         while batch.rows:
             if time.monotonic() > deadline:
                 raise TimeoutError
-            following = {}
             for row, logits in zip(batch.rows, batch.logits, strict=True):
-                logits[own[row // count]] += self._sampling.copy_bias
-                token = sample(logits, self._sampling, dice[row])
-                if token not in self._stop_tokens:
-                    written[row].append(token)
-                if token in self._stop_tokens or self._has_stopped(written[row]):
-                    ended.add(row)
-                elif len(written[row]) < room_for(len(own[row // count])):
-                    following[row] = token
-            batch.advance(following)
-        drafts = (Completion(text=self._decode(tokens), finished=row in ended) for row, tokens in enumerate(written))
+                written[row].append(sample(logits, own[row // count], self._sampling, dice[row]))
+            batch.advance({r: written[r][-1] for r in batch.rows if framing.goes_on(written[r], own[r // count])})
+        drafts = map(framing.draft, written)
         return [list(islice(drafts, count)) for _ in texts]
 
-    def _has_stopped(self, tokens: Sequence[int]) -> bool:
-        said = self._tokenizer.decode(tokens).lstrip() if self._stop else ""
-        return any(stop in said for stop in self._stop)
 
-    def _decode(self, tokens: Sequence[int]) -> str:
-        said: str = self._tokenizer.decode(tokens).lstrip()
-        return said[: min((said.find(stop) for stop in self._stop if stop in said), default=None)]
-
-    def _encode(self, text: str) -> list[int]:
-        ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids
-        return ids
-
-
-def sample(logits: Floats, sampling: Sampling, dice: np.random.Generator) -> int:
-    """Temperature, then top-k, then top-p, as transformers orders them."""
+def sample(logits: Floats, own: list[int], sampling: Sampling, dice: np.random.Generator) -> int:
+    """A bias toward the text's `own` tokens, then temperature, top-k and top-p, as transformers orders them."""
+    if sampling.copy_bias:
+        logits = logits.copy()
+        logits[own] += sampling.copy_bias
     if not sampling.temperature:
         return int(logits.argmax())
     likely = np.argpartition(logits, -TOP_K)[-TOP_K:]

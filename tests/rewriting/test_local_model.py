@@ -10,8 +10,9 @@ from tokenizers import Tokenizer
 from lab.models.adding import add_model
 from lab.models.generator import render
 from labcore.engine.errors import BadInput, TooLarge
+from labcore.engine.framing import room_for
 from labcore.engine.rewriter import Prompt, RewriterSpec, Sampling
-from labcore.engine.writers import load_writer, room_for, sample
+from labcore.engine.writers import load_writer, sample
 from tests import tiny
 
 TEXTS = ["A short one.", "The council repaired the old bridge last spring, at last.", "Na\u00efve \U0001f600 caf\u00e9"]
@@ -52,7 +53,7 @@ def test_sampling_follows_the_distribution_that_transformers_samples_from():
         transformers.TopPLogitsWarper(0.9),
     ]
     expected = transformers.LogitsProcessorList(warpers)(None, torch.tensor(logits)[None]).softmax(1)[0].numpy()
-    drawn = Counter(sample(logits, Sampling(temperature=0.8, top_p=0.9), dice) for _ in range(8000))
+    drawn = Counter(sample(logits, [], Sampling(temperature=0.8, top_p=0.9), dice) for _ in range(8000))
     assert set(drawn) == set(np.flatnonzero(expected))
     assert max(abs(count / 8000 - expected[token]) for token, count in drawn.items()) < 0.02
 
@@ -89,7 +90,9 @@ def test_a_chat_is_rendered_by_the_models_own_template(llama_folder):
 def test_a_quantised_copy_names_its_original_and_stays_near_it(home, rewriter):
     small = add_model(home, "tiny-rewriter-8", "tiny-rewriter", kind="rewriter", quantise=True)
     assert small.spec_of("rewriter", RewriterSpec).signature.quantised_from == rewriter.digest
-    exact, rough = (w.decoder.start([w.prompt(TEXTS[1])], 1, 1).logits for w in map(load_writer, (rewriter, small)))
+    exact, rough = (
+        w.decoder.start([w.framing.prompt(TEXTS[1])], 1, 1).logits for w in map(load_writer, (rewriter, small))
+    )
     assert 0 < np.abs(exact - rough).mean() < 0.1 * exact.std()
 
 

@@ -15,10 +15,12 @@ from lab.models.generator import render
 from lab.training.rewriter.options import Stage
 from labcore.engine.bundle import Bundle
 from labcore.engine.completions import Completion
+from labcore.engine.errors import BadInput
+from labcore.engine.framing import Framing
 from labcore.engine.hardware import has_bf16
-from labcore.engine.rewriter import SLOT, Local, RewriterSettings, Sampling
+from labcore.engine.rewriter import Local, RewriterSettings, Sampling
 from labcore.engine.values import hash_json
-from labcore.engine.writers import room_for, sample
+from labcore.engine.writers import sample
 
 _ROWS_AT_ONCE = 64
 _LEAST_TEMPERATURE = 0.8  # to explore at
@@ -71,10 +73,9 @@ class Policy:
         assert settings.prompt
         self.start = Checkpoint(start.verified_source(), hash_json(dict(start.manifest.source_files)))
         self.tokenizer = pretrained.load_tokenizer(self.start.source)
-        self.settings, self._signature, self._stop = settings, signature, settings.prompt.stop
-        self._bare, self._template = pretrained.bare_tokenizer(self.tokenizer), render(settings.prompt, self.tokenizer)
-        self._control = {token for token, each in self._bare.get_added_tokens_decoder().items() if each.special}
-        self.identity = hash_json([self._template, self._stop])
+        signature = signature.model_copy(update={"template": render(settings.prompt, self.tokenizer)})
+        self._framing = Framing(pretrained.bare_tokenizer(self.tokenizer), signature, settings.prompt.stop)
+        self.settings, self.identity = settings, hash_json([signature.template, settings.prompt.stop])
 
     @property
     def exploring(self) -> Sampling:
@@ -82,22 +83,21 @@ class Policy:
         return own.model_copy(update={"temperature": max(own.temperature, _LEAST_TEMPERATURE)})
 
     def prompt(self, draft: str) -> list[int]:
-        return self._encode(self._template.replace(SLOT, draft))
+        return self._framing.prompt(draft)
 
     def answer(self, text: str) -> list[int]:
-        end = self.tokenizer.eos_token_id
-        space = "" if self._template[-1].isspace() else " "  # which the service strips
-        return [*self._encode(space + text), self._signature.stop_tokens[0] if end is None else end]
+        signature, end = self._framing.signature, self.tokenizer.eos_token_id
+        space = "" if signature.template[-1].isspace() else " "  # which the service strips
+        return [*self._framing.encode(space + text), signature.stop_tokens[0] if end is None else end]
 
     def fits(self, draft: str, target: str) -> bool:
         """Whether the service would take the draft, and let the model write the whole target."""
-        own, answer = self._encode(draft), self.answer(target)
-        room = room_for(len(own))
-        return (
-            self._control.isdisjoint([*own, *answer[:-1]])
-            and len(answer) <= room <= self._signature.max_tokens - len(self.prompt(draft))
-            and not any(stop in target for stop in self._stop)
-        )
+        framing, written = self._framing, self.answer(target)[:-1]
+        try:
+            framing.places(draft)
+        except BadInput:
+            return False
+        return not framing.has_control(written) and framing.goes_on(written, framing.encode(draft))
 
     def sample(
         self, model: Any, drafts: Sequence[str], count: int, sampling: Sampling, seed: object
@@ -114,13 +114,13 @@ class Policy:
 
     def ends(self, sample: Sample) -> list[int]:
         """Where in the sample's text each of its tokens ends."""
-        said = (self._bare.decode(sample.tokens[: count + 1]) for count in range(len(sample.tokens)))
+        said = (self._framing.said(sample.tokens[: count + 1]) for count in range(len(sample.tokens)))
         return [len(each) - sample.indent for each in said]
 
     @torch.no_grad()
     def _sample(self, model: Any, drafts: Sequence[str], count: int, sampling: Sampling, seed: object) -> list[Sample]:
         """Unlike `generate`, it reads each prompt once, and lets a row leave the batch when it ends."""
-        prompts, own = list(map(self.prompt, drafts)), list(map(self._encode, drafts))
+        prompts, own = list(map(self.prompt, drafts)), list(map(self._framing.encode, drafts))
         width = max(map(len, prompts))
         tokens = torch.tensor([[0] * (width - len(each)) + each for each in prompts], device=model.device)
         mask = torch.tensor([[0] * (width - len(each)) + [1] * len(each) for each in prompts], device=model.device)
@@ -141,14 +141,8 @@ class Policy:
             )
             logits, cache = output.logits[:, -1].float().cpu().numpy(), output.cache
             for row, place in going:
-                biased = logits[place].copy()
-                biased[own[row // count]] += sampling.copy_bias
-                written[row].append(sample(biased, sampling, dice[row]))
-            going = [
-                (row, place)
-                for row, place in going
-                if len(written[row]) < room_for(len(own[row // count])) and not self._has_ended(written[row])
-            ]
+                written[row].append(sample(logits[place], own[row // count], sampling, dice[row]))
+            going = [(row, place) for row, place in going if self._framing.goes_on(written[row], own[row // count])]
             if (places := [place for _, place in going]) != list(range(len(mask))):
                 cache.batch_select_indices(torch.tensor(places, dtype=torch.long, device=model.device))
             mask = torch.nn.functional.pad(mask[places], (0, 1), value=1)
@@ -156,16 +150,6 @@ class Policy:
             going = [(row, place) for place, (row, _) in enumerate(going)]
         return list(map(self._read, written))
 
-    def _has_ended(self, tokens: list[int]) -> bool:
-        said = self._bare.decode(tokens).lstrip() if self._stop else ""
-        return tokens[-1] in self._signature.stop_tokens or any(stop in said for stop in self._stop)
-
     def _read(self, tokens: list[int]) -> Sample:
-        whole = self._bare.decode([token for token in tokens if token not in self._signature.stop_tokens])
-        said = whole.lstrip()
-        text = said[: min((said.find(stop) for stop in self._stop if stop in said), default=None)].rstrip()
-        return Sample(tokens, Completion(text=text, finished=self._has_ended(tokens)), len(whole) - len(said))
-
-    def _encode(self, text: str) -> list[int]:
-        ids: list[int] = self._bare.encode(text, add_special_tokens=False).ids
-        return ids
+        said, draft = self._framing.said(tokens), self._framing.draft(tokens)
+        return Sample(tokens, draft.model_copy(update={"text": draft.text.rstrip()}), len(said) - len(said.lstrip()))

@@ -11,7 +11,7 @@ from lab.models.encoder import Encoder
 from lab.models.probe import Features
 from lab.models.settings_file import Overrides
 from lab.training.detector import train_detector
-from lab.training.heads import Fitter
+from lab.training.heads import HeadFitter
 from lab.training.options import TrainOptions
 from lab.training.reader import Reader
 from lab.training.texts import training_texts
@@ -68,7 +68,7 @@ def test_labels_without_signal_are_not_flattered(own_home, options):
     examples, truth = training_texts(own_home, [write_jsonl("rows.jsonl", rows + twins)], [])
     reader = Reader.open(options, Overrides())
     windows = reader.features(own_home, Features(Encoder(reader.backbone()), 2), examples, untracked)
-    scored = Scored.of(Fitter(windows, truth, 0.001).held_out(), truth.is_ai, truth.clusters)
+    scored = Scored.of(HeadFitter(windows, truth, 0.001).held_out(), truth.is_ai, truth.clusters)
     assert scored.area(scored.once) == pytest.approx(0.5, abs=0.12)
 
 
