@@ -1,7 +1,6 @@
 """A model that reads a sentence, or a premise and a claim."""
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from guards.settings import Reader
-from labcore.engine.errors import TooLarge, Unavailable
+from labcore.engine.errors import TooLarge, check_finite, check_time
 from labcore.engine.network import Logits, Network, run_windows
 from labcore.engine.scale import log_sum_exp
 
@@ -50,8 +49,7 @@ class Classifier:
         return [np.array(each.ids) for each in encoded]
 
     def _answer(self, logits: Logits) -> Answer:
-        if not all(map(math.isfinite, logits)):
-            raise Unavailable("the model answered NaN or infinity, so its weights are unsound")
+        check_finite(logits)
 
         def log_odds(label: str) -> float:
             own = self.reader.labels.index(label)
@@ -59,8 +57,3 @@ class Classifier:
 
         contradiction = [label for label in self.reader.labels if label.casefold().startswith("contradict")]
         return Answer(-log_odds(self.reader.good), log_odds(contradiction[0]) if contradiction else 0.0)
-
-
-def check_time(deadline: float) -> None:
-    if time.monotonic() > deadline:
-        raise TimeoutError

@@ -7,11 +7,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from guards.classifier import Classifier, check_time
+from guards.classifier import Classifier
 from guards.passages import Passage
 from guards.reasons import Reason
 from guards.settings import GuardSettings, Weights
-from labcore.engine.errors import LabError
+from labcore.engine.errors import LabError, check_time
 from labcore.engine.values import Value
 
 log = logging.getLogger(__name__)

@@ -18,7 +18,7 @@ from labcore.engine.words import word_spans
 MOST_CHARACTERS = 100_000
 _LONGEST_SENTENCE = 450  # characters
 _PLACES_TO_CUT = [re.compile(pattern) for pattern in (r"[.!?]\s|\n", r"[;:]\s", r",\s", r"\s")]
-_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Passage:
 
 
 def plain(text: str) -> str:
-    return re.sub(TOKENISED_SPACE, "", " ".join(text.translate(_STRAIGHT_QUOTES).split()))
+    return re.sub(TOKENISED_SPACE, "", " ".join(text.translate(STRAIGHT_QUOTES).split()))
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:

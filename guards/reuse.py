@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from guards.facts.words import FUNCTION_WORDS
+from guards.passages import STRAIGHT_QUOTES
 from labcore.engine.words import word_and_mark_spans
 
 _RUN = 5
 _MASK = "_"
-_PLAIN = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
 def reuse(source: str, rewrite: str) -> float:
@@ -40,7 +40,7 @@ def _skeleton(text: str) -> list[str]:
 
 
 def _tokens(text: str) -> list[str]:
-    plain = text.translate(_PLAIN)
+    plain = text.translate(STRAIGHT_QUOTES)
     return [plain[start:end].casefold() for start, end in word_and_mark_spans(plain)]
 
 

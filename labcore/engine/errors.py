@@ -1,6 +1,8 @@
 """Expected failures. A message says what is wrong, where, and what to do."""
 
-from collections.abc import Mapping
+import math
+import time
+from collections.abc import Iterable, Mapping
 
 from pydantic import ValidationError
 
@@ -41,3 +43,14 @@ def problems(error: ValidationError) -> str:
         key = ".".join(map(str, problem["loc"]))
         lines.append(f"  {key}: {message}" if key else f"  {message}")
     return "\n".join(lines)
+
+
+def check_time(deadline: float) -> None:
+    """A deadline is a reading of `time.monotonic()`."""
+    if time.monotonic() > deadline:
+        raise TimeoutError
+
+
+def check_finite(logits: Iterable[float]) -> None:
+    if not all(map(math.isfinite, logits)):
+        raise Unavailable("the model answered NaN or infinity, so its weights are unsound")

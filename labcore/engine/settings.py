@@ -1,12 +1,11 @@
 """Everything besides its files that decides a detector's answer."""
 
-import math
 from collections.abc import Sequence
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from labcore.engine.errors import Unavailable
+from labcore.engine.errors import check_finite
 from labcore.engine.normalisation import Normalisation
 from labcore.engine.scale import Bands, Calibration, log_sum_exp
 from labcore.engine.scope import Scope
@@ -57,8 +56,7 @@ class DetectorSpec(Value):
 
     def raw_score(self, logits: Sequence[float]) -> float:
         """The model's own log-odds for its AI labels."""
-        if not all(map(math.isfinite, logits)):
-            raise Unavailable("the model answered NaN or infinity, so its weights are unsound")
+        check_finite(logits)
         by_label = list(zip(self.signature.labels, logits, strict=True))
         ai = [value for label, value in by_label if label in self.settings.ai_labels]
         if self.signature.activation == "sigmoid":

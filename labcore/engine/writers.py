@@ -4,7 +4,6 @@
 """
 
 import math
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, product
@@ -16,6 +15,7 @@ from tokenizers import Tokenizer
 from labcore.engine.bundle import TOKENIZER, Bundle
 from labcore.engine.completions import Completion, Server
 from labcore.engine.decoder import Decoder, Floats
+from labcore.engine.errors import check_time
 from labcore.engine.framing import Framing, room_for
 from labcore.engine.restyle import Rates, restyle
 from labcore.engine.rewriter import SLOT, Local, Remote, RewriterSettings, RewriterSpec, Sampling
@@ -66,8 +66,7 @@ class LocalWriter:
         dice = [np.random.default_rng(_seed(seed, text, number)) for text, number in product(texts, range(count))]
         written: list[list[int]] = [[] for _ in dice]
         while batch.rows:
-            if time.monotonic() > deadline:
-                raise TimeoutError
+            check_time(deadline)
             for row, logits in zip(batch.rows, batch.logits, strict=True):
                 written[row].append(sample(logits, own[row // count], self._sampling, dice[row]))
             batch.advance({r: written[r][-1] for r in batch.rows if framing.goes_on(written[r], own[r // count])})

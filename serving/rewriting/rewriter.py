@@ -14,7 +14,7 @@ from guards.settings import Reader
 from labcore.engine.bundle import Bundle
 from labcore.engine.completions import Completion
 from labcore.engine.detector import Detector, Score
-from labcore.engine.errors import BadInput, TooLarge, Unavailable
+from labcore.engine.errors import BadInput, TooLarge, Unavailable, check_time
 from labcore.engine.rewriter import RewriterSpec
 from labcore.engine.scope import is_foreign
 from labcore.engine.sentences import sentence_spans
@@ -63,11 +63,11 @@ class Rewriter:
         if reason := _reason_to_keep(block, source):
             return ended("kept", reason)
         try:
-            _check_time(deadline)
+            check_time(deadline)
             draw = self._by_sentence if self.settings.unit == "sentence" else self._whole
             for candidate in draw(text, block, seed, deadline):
                 tried.append(candidate)
-                _check_time(deadline)
+                check_time(deadline)
         except TimeoutError:
             return ended("out of time", "the request's time ran out")
         except BadInput as error:
@@ -193,8 +193,3 @@ def _replaced(text: str, start: int, end: int, pieces: Iterable[Candidate | Para
 
 def _risk(candidate: Candidate) -> float:
     return -math.inf if candidate.risk is None else candidate.risk
-
-
-def _check_time(deadline: float) -> None:
-    if time.monotonic() > deadline:
-        raise TimeoutError
