@@ -56,6 +56,6 @@ def open_pairs(
 
 def holds_pairs(file: str | Path, read: ReadOptions | None = None, options: PairOptions | None = None) -> bool:
     """Whether it has a column of originals, as against single texts."""
-    named = [options.source_text_column] if options and options.source_column else []
+    named = [options.source_text_column] if options and options.source_text_column else []
     with open_table(file, read, [*SOURCES, *REWRITES, *named]) as table:
         return any(map(table.has, named or SOURCES))
