@@ -1,12 +1,14 @@
 """A graph with 8-bit weights."""
 
-import logging
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import onnx
 from onnx import helper, numpy_helper
-from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+with patch("logging.basicConfig"):  # on import, it would have every library log its chatter to the terminal
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 _BLOCK = 128
 _INTEGER_PRODUCTS = 4
@@ -20,7 +22,6 @@ def quantise(graph: Path, draft: Path) -> None:
     model = onnx.load(draft / graph.name)
     (draft / weights).unlink()
     _split_gemms(model.graph)
-    logging.getLogger(MatMulNBitsQuantizer.__module__).setLevel(logging.WARNING)
     quantiser = MatMulNBitsQuantizer(
         model, bits=8, block_size=_BLOCK, is_symmetric=True, accuracy_level=_INTEGER_PRODUCTS
     )

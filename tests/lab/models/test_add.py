@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -160,3 +162,8 @@ def test_a_name_is_not_taken_over_unasked(lab, bundle):
 @pytest.mark.parametrize("name", ["../escape", "starter", "a b"])
 def test_unsafe_and_built_in_names_are_refused(lab, bundle, name):
     assert lab("models", "add", name, "--from", "tiny").code == 2
+
+
+def test_quantising_leaves_the_logging_of_other_libraries_alone():
+    script = "import logging, lab.models.quantise; print(logging.root.handlers, logging.root.level)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[] 30"
