@@ -1,6 +1,6 @@
-"""Each command's time and memory, at a usual size and at ten times it: `python -m benchmarks.commands TEXTS PAIRS`
+"""Each command's time and memory, at a usual size and at ten times it: `python -m benchmarks.commands --help`
 
-It runs in a home of its own, which shares the installed models, so nothing comes from the cache.
+It runs in a home of its own, which shares the installed models, so nothing comes from an earlier run's cache.
 """
 
 import argparse
@@ -13,67 +13,92 @@ import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.workloads import LAB
+from benchmarks.workloads import LAB, PARAGRAPH
 from lab.cli.common import table
 from lab.files.examples import open_examples
 from lab.files.pairs import open_pairs
 from labcore.engine.hardware import cores, cpu_family
 from labcore.store.home import Home
 
-_PARAGRAPH = range(40, 121)  # words
-# What it reads, how many rows are usual, and the command. Some read what the one before them wrote.
+_STRATA = "--test 0 --medium-from 60 --long-from 80"
+# Its name, what it reads, how many rows are usual, and its arguments. Some read what an earlier one wrote.
 _COMMANDS = [
-    ("texts", 30, "score {} --out scores.jsonl"),
-    ("log", 30, "parity {}"),
-    ("texts", 60, "sets build s{n} --from {} --dev {half} --test 0 --medium-from 60 --long-from 80"),
-    ("texts", 60, "grade s{n}/dev --no-cache"),
-    ("texts", 60, "style {}"),
-    ("texts", 60, "train detector {} --name bench-{n} --replace"),
-    ("texts", 10, "xray {} --out x{n} --steps perplexity,confound --languagetool off --no-cache"),
-    ("texts", 1, "explain {} --method gradients --out o.jsonl"),
-    ("texts", 2, "evidence {} --out o.jsonl"),
-    ("pairs", 10, "guard check {} --out o.jsonl"),
-    ("texts", 1, "rewrite {} --out o.jsonl"),
+    ("score", "texts", 30, "{file} --out scores.jsonl"),
+    ("score --fast", "texts", 30, "{file} --out o.jsonl"),
+    ("parity", "log", 30, "{file}"),
+    ("sets build", "texts", 90, f"s{{times}} --from {{file}} --dev {{third}} {_STRATA}"),
+    ("sets verify", "texts", 30, "s{times}"),
+    ("grade", "texts", 30, "s{times}/dev --no-cache"),
+    ("grade --detector starter-edits", "texts", 30, "s{times}/dev"),
+    ("compare", "texts", 30, "{runs[0]} {runs[1]}"),
+    ("calibrate", "texts", 30, "s{times}/dev --detector likelihood --fpr 0.3 --name scaled-{times}"),
+    ("runs", "texts", 30, ""),
+    ("style", "texts", 60, "{file}"),
+    ("train detector", "texts", 60, "{file} --name head-{times}"),
+    ("sets edits", "edits", 30, "{file} --out o.jsonl"),
+    ("train edits", "edits", 30, "{file} --name edits-{times}"),
+    ("xray", "texts", 10, "{file} --out x{times} --steps perplexity,confound --languagetool off --no-cache"),
+    ("explain --method gradients", "texts", 1, "{file} --out o.jsonl"),
+    ("explain --method deletion", "texts", 1, "{file} --out o.jsonl"),
+    ("evidence", "texts", 2, "{file} --out o.jsonl"),
+    ("guard check", "pairs", 10, "{file} --out o.jsonl"),
+    ("audit meaning", "pairs", 10, "{file} --planted 2"),
+    ("distil meaning", "pairs", 12, "{file} --name guard-{times} --no-fine-tune"),
+    ("rewrite", "texts", 1, "{file} --out o.jsonl"),
 ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--texts", nargs="+", required=True, help="labelled")
-    parser.add_argument("--pairs", required=True)
+    parser.add_argument("--pairs", required=True, help="human texts and their edits")
+    parser.add_argument("--only", nargs="+", default=[""], help="the commands that start with these words")
     given = parser.parse_args()
-    with open_examples(given.texts, None, None) as examples, open_pairs(given.pairs) as pairs:
-        rows: dict[str, list[dict[str, Any]]] = {
-            "texts": [{"text": e.text, "label": e.label} for e in examples() if len(e.text.split()) in _PARAGRAPH],
-            "pairs": [
-                {"source_text": p.source, "rewrite": p.rewrite} for p in pairs if len(p.source.split()) in _PARAGRAPH
-            ],
-        }
-    for own in rows.values():
-        random.Random(7).shuffle(own)
+    rows = _rows(given.texts, given.pairs)
+    print(f"On {cores()} cores of {cpu_family()}")
     lines: list[list[Any]] = [["command", "rows", "s", "GB", "x10: s", "GB"]]
+    runs: dict[int, list[str]] = {1: [], 10: []}
     with tempfile.TemporaryDirectory(dir=Home.usual_path()) as scratch:
-        folder = Path(scratch)
-        subprocess.run(["cp", "--archive", "--link", Home.usual_path() / "models", folder], check=True)
-        for kind, usual, command in _COMMANDS:
+        home = Path(scratch)
+        subprocess.run(["cp", "--archive", "--link", Home.usual_path() / "models", home], check=True)
+        for name, kind, usual, arguments in (each for each in _COMMANDS if each[0].startswith(tuple(given.only))):
             if kind == "log":
-                scores = map(json.loads, (folder / "scores.jsonl").read_text().splitlines())
+                scores = map(json.loads, (home / "scores.jsonl").read_text().splitlines())
                 rows["log"] = [row | {"log_odds": s["log_odds"]} for row, s in zip(rows["texts"], scores, strict=False)]
-            measured = []
-            for count in (usual, 10 * usual):
-                (folder / "in.json").write_text(json.dumps(rows[kind][:count]))
-                measured += _run(command.format("in.json", n=count, half=count // 3), folder)
-            lines.append([command.partition(" {")[0].partition(" s{")[0], usual, *measured])
-    print(f"On {cores()} cores of {cpu_family()}\n{table(lines)}")
+            lines.append([name, usual])
+            for times in runs:
+                (home / "in.json").write_text(json.dumps(rows[kind][: times * usual]))
+                own = arguments.format(file="in.json", times=times, third=times * usual // 3, runs=runs[times])
+                lines[-1] += _run(f"{name} {own}", home, runs[times])
+                for cached in (home / "cache").glob("*.sqlite*"):
+                    cached.unlink()
+    print(table(lines))
 
 
-def _run(command: str, home: Path) -> list[str]:
-    start, quiet = time.perf_counter(), subprocess.DEVNULL
-    with subprocess.Popen(
-        [LAB, *command.split()], cwd=home, env=os.environ | {"LAB_HOME": str(home)}, stdout=quiet
-    ) as lab:
-        _, status, usage = os.wait4(lab.pid, 0)
-    return ["failed", "-"] if status else [f"{time.perf_counter() - start:.1f}", f"{usage.ru_maxrss / 2**20:.2f}"]
+def _rows(texts: list[str], pairs: str) -> dict[str, list[dict[str, Any]]]:
+    with open_examples(texts, None, None) as examples, open_pairs(pairs) as given:
+        labelled = [{"text": e.text, "label": e.label} for e in examples() if len(e.text.split()) in PARAGRAPH]
+        both = [(pair.source, pair.rewrite) for pair in given if len(pair.source.split()) in PARAGRAPH]
+    random.Random(7).shuffle(labelled)
+    random.Random(7).shuffle(both)
+    return {
+        "texts": labelled,
+        "pairs": [{"source_text": source, "rewrite": rewrite} for source, rewrite in both],
+        "edits": [{"original": source, "text": rewrite} for source, rewrite in both],
+    }
+
+
+def _run(command: str, home: Path, runs: list[str]) -> list[str]:
+    """Its seconds and its peak in GB. A gate that says no has done its work all the same."""
+    start, env = time.perf_counter(), os.environ | {"LAB_HOME": str(home)}
+    with subprocess.Popen([LAB, *command.split(), "--json"], cwd=home, env=env, stdout=subprocess.PIPE) as lab:
+        assert lab.stdout
+        answer = json.loads(lab.stdout.read() or "{}")
+        usage = os.wait4(lab.pid, 0)[2]
+    if not answer or "error" in answer:
+        return ["failed", "-"]
+    runs += [answer["run"]] if "run" in answer else []
+    return [f"{time.perf_counter() - start:.1f}", f"{usage.ru_maxrss / 2**20:.2f}"]
 
 
 if __name__ == "__main__":

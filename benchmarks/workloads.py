@@ -15,6 +15,7 @@ from lab.files.table import open_table
 
 LAB = str(Path(sys.executable).with_name("lab"))
 CLIENTS = 8
+PARAGRAPH = range(40, 121)  # words
 
 
 def read_texts(files: Sequence[str], seed: int) -> list[str]:
