@@ -7,7 +7,7 @@ import json
 import logging
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -85,13 +85,11 @@ def label_edits(
     track: Tracker = untracked,
 ) -> EditsSummary:
     """Write them as rows that `lab sets build` takes."""
-    for file in files:
-        check_destination(out, file)
+    check_destination(out, *files)
     examples = read_edits(home, files, embedder, read, None, columns, track, cache)
     moved = edit_magnitudes(examples)
     written = {"text": str, "label": str, "group": str, MAGNITUDE: float, **dict.fromkeys(_CARRIED, str)}
-    rows = ({**each.columns, "text": each.text, "label": each.label, "group": each.group} for each in examples)
-    write_rows(out, written, ({key: row.get(key) for key in written} for row in rows))
+    write_rows(out, written, ({**each.columns, **asdict(each), MAGNITUDE: each.magnitude} for each in examples))
     originals = sum(each.label == "human" and each.magnitude is not None for each in examples)
     return EditsSummary(
         out=out,

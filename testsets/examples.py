@@ -26,6 +26,11 @@ class Example:
     columns: Mapping[str, Any] = field(default_factory=dict)  # the user's others
 
     @property
+    def mention(self) -> str:
+        """How a message names it."""
+        return f"the text {self.text[:40]!r}" if self.id is None else f"id {self.id}"
+
+    @property
     def magnitude(self) -> float | None:
         given = self.columns.get(MAGNITUDE)
         try:
@@ -33,7 +38,7 @@ class Example:
         except ValueError:
             value = math.nan
         if value is not None and not 0 <= value <= 2:
-            raise BadInput(f'the magnitude "{str(given)[:40]}" is not a number from 0 to 2')
+            raise BadInput(f'the magnitude "{str(given)[:40]}" of {self.mention} is not a number from 0 to 2')
         return value
 
 

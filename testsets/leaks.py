@@ -26,10 +26,9 @@ def fit_for_tuning(sets: Sets, examples: Sequence[Example], exclude: Iterable[Ex
         leaked = {row for row in kept if prints[row] in known}
         leaked |= kept & {row for each in rows for row in ties.index.of(each.text)}
         if leaked:
-            example = examples[min(leaked)]
             raise Refused(
                 f'{len(leaked):,} of these texts are in the test split of "{name}", or near copies of its rows, '
-                f"such as {example.id if example.id is not None else repr(example.text[:40])}\n"
+                f"such as {examples[min(leaked)].mention}\n"
                 f"Tuning on them would spoil its grades. Leave them out with --exclude {name}/test."
             )
         # Unrelated files can both have a group "1", so a name alone proves nothing.

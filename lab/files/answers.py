@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
+from lab.files.pairs import Pair
 from lab.files.table import Text
 from labcore.engine.detector import Failure
 from labcore.engine.errors import BadInput
 
+Item = TypeVar("Item", Text, Pair)
 Answer = TypeVar("Answer")
 
 
@@ -16,8 +18,8 @@ class Tally:
         self.first_error: str | None = None
 
     def count(
-        self, answers: Iterable[tuple[Text, Answer | Failure]], if_none: str
-    ) -> Iterator[tuple[Text, Answer | Failure]]:
+        self, answers: Iterable[tuple[Item, Answer | Failure]], if_none: str
+    ) -> Iterator[tuple[Item, Answer | Failure]]:
         """The same answers, with each failure saying where it is."""
         for text, answer in answers:
             self.rows += 1

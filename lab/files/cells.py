@@ -11,6 +11,8 @@ from labcore.engine.errors import BadInput
 
 _NO_VALUE = {"", "none", "null", "n/a", "na", "-", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 _YEAR_FIRST = re.compile(r"\s*\d{4}")
+# dateutil reads GMT+2 as POSIX does, two hours behind. JavaScript, Google's exports and people mean two ahead.
+_BEFORE_OFFSET = re.compile(r"\b(?:GMT|UTC)(?=[+-]\d)")
 
 
 def is_missing(value: object) -> bool:
@@ -30,7 +32,7 @@ def parse_score(value: object) -> Decimal:
 
 
 def parse_time(value: object, day_first: bool | None = None) -> datetime:
-    """A moment, in UTC unless it names a zone. Numbers are Unix time, or a spreadsheet's count of days."""
+    """A moment, in UTC unless it gives an offset. Numbers are Unix time, or a spreadsheet's count of days."""
     text = value.isoformat() if isinstance(value, date) else str(value).strip()
     try:
         moment = _from_number(float(text)) if re.fullmatch(r"(\d{5}|\d{9,})(\.\d+)?", text) else _read(text, day_first)
@@ -57,7 +59,8 @@ def _read(text: str, day_first: bool | None) -> datetime:
     orders = [False] if _YEAR_FIRST.match(text) else [True, False] if day_first is None else [day_first]
     # A part that is left out takes the default's value, which shows as a difference between the two.
     defaults = datetime(2000, 1, 1), datetime(2001, 3, 2)  # noqa: DTZ001
-    readings = [{parser.parse(text, default=default, dayfirst=order) for default in defaults} for order in orders]
+    bare = _BEFORE_OFFSET.sub("", text)
+    readings = [{parser.parse(bare, default=default, dayfirst=order) for default in defaults} for order in orders]
     if len(readings[0]) > 1:
         raise ValueError(text)
     if readings[0] != readings[-1]:

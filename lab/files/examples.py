@@ -8,9 +8,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from lab.files.cells import is_missing
 from lab.files.options import LabelOptions, ReadOptions
 from lab.files.rows import is_blank
-from lab.files.table import Table, as_id, open_table
+from lab.files.table import Table, as_name, open_table
 from lab.models.labels import author_of
 from labcore.engine.errors import BadInput
 from labcore.engine.windows import check_text
@@ -31,13 +32,14 @@ def open_examples(
 
 
 def label_in(value: object, options: LabelOptions) -> Label | None:
-    given = str(as_id(value, "")).strip()
-    named: dict[str, Label] = {options.ai_value.casefold(): "ai", options.human_value.casefold(): "human"}
-    return named.get(given.casefold()) or author_of(given)
+    given, ai, human = (as_name(each).casefold() for each in (value, options.ai_value, options.human_value))
+    return "human" if given == human else "ai" if given == ai else author_of(given)
 
 
 def group_in(value: object) -> str | None:
-    return str(as_id(value, "")).strip() or None
+    """R's NA, Python's NaN and the like say that a row has no group. As a name, they would tie all such rows."""
+    name = as_name(value)
+    return None if is_missing(name) or name.casefold() == "nan" else name
 
 
 class _Reader:
@@ -80,9 +82,8 @@ class _Reader:
     def _labelled(self, value: object, where: str) -> Label:
         if said := label_in(value, self._options):
             return said
-        given = str(as_id(value, "")).strip()
         raise BadInput(
-            f'{where}: the label "{given[:40]}" is neither human nor ai\n'
+            f'{where}: the label "{as_name(value)[:40]}" is neither human nor ai\n'
             "If the file has other words or numbers for them, name those with --ai-value and --human-value."
         )
 

@@ -27,6 +27,11 @@ class Header:
     def line(self) -> int:
         return -self.earliness
 
+    def is_repeated_by(self, cells: Sequence[Any]) -> bool:
+        """As where files were joined. The first cell may then start with the later file's byte-order mark."""
+        same_rest = len(cells) > 1 and tuple(cells[1:]) == self.names[1:]
+        return same_rest and column_key(str(cells[0])) == column_key(self.names[0])
+
 
 def find_header(lines: Iterable[Line], landmarks: frozenset[str]) -> Header | None:
     top = [(number, cells) for number, cells in islice(lines, _SEARCHED_LINES) if not all(map(is_blank, cells))]
@@ -46,8 +51,7 @@ def find_header(lines: Iterable[Line], landmarks: frozenset[str]) -> Header | No
 def rows_under(header: Header, lines: Iterable[Line], unit: str) -> Iterator[Row]:
     keys = column_keys(header.names)
     for number, cells in lines:
-        repeats_header = len(cells) > 1 and tuple(cells) == header.names  # as when files are joined
-        if number <= header.line or repeats_header or all(map(is_blank, cells)):
+        if number <= header.line or header.is_repeated_by(cells) or all(map(is_blank, cells)):
             continue
         named = dict(zip(keys, cells, strict=False))
         for key in str(named.pop(ESCAPED, None) or "").split():

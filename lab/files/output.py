@@ -68,8 +68,9 @@ def _write_parquet(path: Path, columns: Columns, rows: Iterable[dict[str, Any]])
         return {str: pyarrow.string(), int: pyarrow.int64(), float: pyarrow.float64(), bool: pyarrow.bool_()}[kind]
 
     schema = pyarrow.schema(arrow(columns))
-    # A column has one type, and ids come as both numbers and strings.
-    typed = (row | {"id": str(row["id"])} for row in rows)
+    # A column has one type, and users' ids and other cells come as both numbers and strings.
+    strings = [name for name, kind in columns.items() if kind is str]
+    typed = (row | {name: str(row[name]) for name in strings if row[name] is not None} for row in rows)
     with pyarrow.parquet.ParquetWriter(path, schema) as writer:
         while group := list(islice(typed, 5_000)):
             writer.write_table(pyarrow.Table.from_pylist(group, schema))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from lab.files.options import PairOptions, ReadOptions
@@ -49,7 +49,7 @@ def open_pairs(
     file: str | Path, read: ReadOptions | None = None, options: PairOptions | None = None
 ) -> Iterator[Pairs]:
     options = options or PairOptions()
-    named = [name for name in (options.source_text_column, options.rewrite_column) if name and not name.isdigit()]
+    named = [name for name in astuple(options) if name and not name.isdigit()]
     with open_table(file, replace(read or ReadOptions(), text_column=None), named or [*SOURCES, *REWRITES]) as table:
         yield Pairs(table, options)
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -62,7 +63,10 @@ def _row(value: Any, where: str) -> Row:
 
 def _items(source: Source, place: str) -> Iterator[Row]:
     with _streamed(source) as (ijson, file):
-        for number, value in enumerate(ijson.items(file, place, multiple_values=True, use_float=True), 1):
+        # With ijson's own `use_float`, an integer past 63 bits, such as a hash for an id, is a parse error.
+        events = ijson.parse(file, multiple_values=True)
+        floated = ((at, event, float(value) if isinstance(value, Decimal) else value) for at, event, value in events)
+        for number, value in enumerate(ijson.items(floated, place), 1):
             yield _row(value, f"item {number}")
 
 

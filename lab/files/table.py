@@ -6,6 +6,7 @@ with open_table("essays.csv") as table:
 """
 
 import codecs
+import re
 import shutil
 import sys
 import tempfile
@@ -114,6 +115,11 @@ def as_id(value: object, default: Id) -> Id:
     if isinstance(value, float) and value.is_integer():  # a spreadsheet has no other kind of number
         return int(value)
     return value if type(value) is int else str(value).encode(errors="backslashreplace").decode()
+
+
+def as_name(value: object) -> str:
+    """A label or a group. pandas writes 1 as 1.0 in a column with a gap, and it must still match another file's 1."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", str(as_id(value, "")).strip())
 
 
 def text_in(row: Row, id_: Id, key: str) -> Text:

@@ -2,11 +2,11 @@
 
 from lab.files.cells import is_missing
 from lab.files.rows import Row
-from lab.files.table import as_id
+from lab.files.table import as_name
 from labcore.engine.errors import BadInput
 
-_YES = {"true", "yes", "y", "t", "1", "1.0", "good", "pass", "passed", "kept", "acceptable"}
-_NO = {"false", "no", "n", "f", "0", "0.0", "bad", "fail", "failed", "changed", "unacceptable"}
+_YES = {"true", "yes", "y", "t", "1", "good", "pass", "passed", "kept", "acceptable"}
+_NO = {"false", "no", "n", "f", "0", "bad", "fail", "failed", "changed", "unacceptable"}
 
 
 def is_truth(value: object) -> bool:
@@ -24,4 +24,4 @@ def truth_in(row: Row, key: str, file: str) -> bool | None:
 
 
 def _word(value: object) -> str:
-    return str(as_id(value, "")).strip().casefold()
+    return as_name(value).casefold()

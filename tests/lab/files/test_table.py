@@ -68,6 +68,11 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(name):
     assert read(name, SAVED[name]) == ROWS
 
 
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_joined_files_read_as_one_though_each_has_a_byte_order_mark(quoting):
+    assert read("joined.csv", 2 * delimited(quoting=quoting).encode("utf-8-sig")) == 2 * ROWS
+
+
 def test_a_code_page_is_asked_for_and_never_guessed():
     with pytest.raises(BadInput, match=r"--encoding.*cp1252"):
         read("excel.csv", delimited().encode("cp1252"))
@@ -175,6 +180,11 @@ def test_a_file_that_cannot_be_read_names_the_cause(name, content, message):
 def test_what_we_write_reads_back_unaltered(texts, extension):
     write_rows(Path(f"out.{extension}"), {"id": str, "text": str}, [{"id": text, "text": text} for text in texts])
     assert read(f"out.{extension}") == [(text, text) for text in texts]
+
+
+def test_parquet_takes_rows_without_an_id_and_a_column_of_numbers_and_words():
+    write_rows(Path("out.parquet"), {"group": str}, [{"group": 7}, {"group": "b"}, {}])
+    assert pyarrow.parquet.read_table("out.parquet").to_pydict() == {"group": ["7", "b", None]}
 
 
 def test_users_text_cannot_run_as_a_formula():
