@@ -11,6 +11,7 @@ from scipy.stats import binom, norm
 
 from labcore.engine.values import Value
 from labcore.stats.rates import Estimate, Z
+from labcore.stats.resampling import numbered
 
 _LEVEL = 0.05
 _POWER = 0.8
@@ -28,10 +29,14 @@ class Paired(Value):
     def significant(self) -> bool:
         return self.p_value < _LEVEL
 
+    @property
+    def b_is_worse(self) -> bool:
+        return self.only_a > self.only_b and self.significant
+
     @classmethod
     def of(cls, a_right: ArrayLike, b_right: ArrayLike, groups: ArrayLike) -> Self:
         change = np.asarray(b_right, int) - np.asarray(a_right, int)
-        group = np.unique(groups, return_inverse=True)[1]
+        group = numbered(groups)
         sizes, nets = np.bincount(group), np.bincount(group, change)
         rows, mean = len(change), float(change.mean())
         # The variance that resampling groups would give, with one more group gone each way (Bonett and Price),

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from labcore.engine.scale import logit, sigmoid
 from labcore.stats.rates import Estimate, Rate, Z, wilson
-from labcore.stats.resampling import Floats, Statistic, estimate, numbered, resampled
+from labcore.stats.resampling import FEWEST_GROUPS, Floats, Statistic, numbered, resampled
 
 _CALIBRATION_BINS = 10
 _TAIL = 10
@@ -92,26 +92,26 @@ def area_within(scored: Scored, strata: ArrayLike) -> Statistic:
 
 
 def auroc(scored: Scored, area: Statistic | None = None) -> Estimate:
-    area = area or scored.area
-    value = area(scored.once)
-    values = scored.resampled(area)
-    if not 0 < value < 1 or not values.std():  # every resample agrees, which a small sample does by luck
+    return _area_estimate(scored, area or scored.area)
+
+
+def aupr(scored: Scored) -> Estimate | None:
+    """Average precision. Unlike the AUROC, it rises with the share of AI texts."""
+    enough = scored.fewest_groups and scored.groups >= FEWEST_GROUPS
+    return _area_estimate(scored, scored.average_precision) if enough else None
+
+
+def _area_estimate(scored: Scored, area: Statistic) -> Estimate:
+    """It is known only as well as the rarer label is, however many groups the other has."""
+    value, values = area(scored.once), scored.resampled(area)
+    if not 0 < value < 1 or not np.ptp(values):  # every resample agrees, which a small sample does by luck
         low, high = wilson(value, scored.fewest_groups)
         return Estimate(value=value, low=low, high=high)
     # Near 1 the percentiles alone are too narrow on the low side. The same spread on the logit scale is not.
     reach = Z * values.std() / (value * (1 - value))
     low, high = np.quantile(values, [0.025, 0.975])
-    return Estimate(value=value, low=min(low, sigmoid(logit(value) - reach)), high=max(high, value)).widened(
-        scored.groups
-    )
-
-
-def aupr(scored: Scored) -> Estimate | None:
-    """Average precision. Unlike the AUROC, it rises with the share of AI texts."""
-    found = estimate(scored.group, scored.average_precision, 0, 1)
-    if found and found.low == 1:  # every resample agrees, which a small sample does by luck
-        return found.model_copy(update={"low": wilson(1, scored.fewest_groups)[0]})
-    return found
+    found = Estimate(value=value, low=min(low, sigmoid(logit(value) - reach)), high=max(high, value))
+    return found.widened(scored.fewest_groups)
 
 
 def catch(scored: Scored, false_alarms: float) -> tuple[Rate, int]:
@@ -158,11 +158,13 @@ def calibration_error(scored: Scored) -> Estimate:
 
 def paired_difference(scored: Scored, first: Statistic, second: Statistic) -> Estimate:
     """`second` less `first`, on the same resamples."""
-    value = second(scored.once) - first(scored.once)
+    before = first(scored.once)
+    value = second(scored.once) - before
     values = scored.resampled(lambda weights: second(weights) - first(weights))
     low, high = np.quantile(values, [0.025, 0.975])
     reach = Z * values.std()
-    if value and not reach:  # every resample agrees, which a small sample does by luck
+    # Every resample agrees, which a small sample does by luck: two that are perfect on it need not be equal.
+    if not np.ptp(values) and (value or before in (0, 1)):
         reach = 1 - wilson(1, scored.fewest_groups)[0]
     found = Estimate(value=value, low=min(low, value - reach), high=max(high, value + reach))
     return found.widened(scored.fewest_groups, least=-1)

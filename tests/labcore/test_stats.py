@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 from sklearn.calibration import calibration_curve
-from sklearn.metrics import roc_auc_score, roc_curve
+from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 from statsmodels.stats.contingency_tables import mcnemar as textbook_mcnemar
 
 from labcore.stats import ranking
@@ -86,6 +86,13 @@ def test_a_clean_split_of_a_few_texts_is_not_called_certain():
     assert same.difference.low < -0.1 < 0.1 < same.difference.high
 
 
+def test_two_detectors_that_are_perfect_on_a_few_texts_are_not_called_equal():
+    is_ai = np.arange(20) >= 10
+    a, b = (Scored.of(scores, is_ai, range(20)) for scores in (range(20), is_ai))
+    found = ranking.paired_difference(a, a.area, b.area)
+    assert found.low < -0.1 < found.value == 0 < 0.1 < found.high
+
+
 @pytest.mark.parametrize("threshold", [0.5, 2.3])
 def test_a_rates_interval_holds_among_groups(threshold):
     def estimate(random):
@@ -98,6 +105,26 @@ def test_a_rates_interval_holds_among_groups(threshold):
 @pytest.mark.parametrize("gap", [1.0, 3.5])
 def test_the_aurocs_interval_holds(quick, gap):
     assert coverage(norm.cdf(gap / 2**0.5), lambda random: ranking.auroc(sample(random, gap=gap))) >= LEAST_COVERAGE
+
+
+@pytest.mark.parametrize(("humans", "others"), [(1, 1), (1, 100), (3, 100)])
+def test_the_aurocs_interval_holds_where_one_label_has_few_groups(quick, humans, others):
+    def estimate(random):
+        drawn = sample(random, size=10, gap=1)
+        return ranking.auroc(drawn.only((drawn.group >= 100 - humans) & (drawn.group < 100 + others)))
+
+    assert coverage(norm.cdf(1 / 2**0.5), estimate) >= LEAST_COVERAGE
+
+
+@pytest.mark.parametrize(("humans", "others", "gap"), [(200, 10, 2), (300, 300, 3.5)])
+def test_the_auprs_interval_holds(quick, humans, others, gap):
+    def drawn(random, times=1):
+        is_ai = np.arange(times * (humans + others)) >= times * humans
+        return Scored.of(random.normal(gap * is_ai), is_ai, np.arange(len(is_ai)))
+
+    everyone = drawn(np.random.default_rng(0), times=2_000)
+    truth = average_precision_score(everyone.is_ai, everyone.log_odds)
+    assert coverage(truth, lambda random: ranking.aupr(drawn(random))) >= LEAST_COVERAGE
 
 
 @pytest.mark.parametrize(("rate", "groups", "size"), [(0.05, 100, 3), (0.01, 300, 1), (0.01, 100, 1)])
