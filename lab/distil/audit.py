@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from random import Random
 
-from guards.guard import FAILED
 from guards.settings import Task
 from lab.distil.checking import Checker
 from lab.distil.labelled import Labelled, label
@@ -15,7 +14,7 @@ from lab.distil.planted import PLANTERS, plant
 from lab.distil.trials import rate
 from lab.files.options import PairOptions, ReadOptions
 from lab.files.pairs import open_pairs
-from lab.judges.judge import Judge, Judgement, TextPair
+from lab.judges.judge import Judge, TextPair
 from lab.models.catalogue import find_model
 from labcore.engine.errors import BadInput
 from labcore.engine.values import Value
@@ -87,17 +86,12 @@ def _model(home: Home, name: str, cache: bool, track: Tracker) -> tuple[str, Tas
     bundle = find_model(home, name)
     if bundle.manifest.kind == "judge":
         judge = Judge(home, bundle, cache=cache, track=track)
-
-        def judged(pairs: Sequence[TextPair]) -> list[bool | None]:
-            return [each.failed if isinstance(each, Judgement) else None for each in judge.label(pairs)]
-
-        return bundle.digest, judge.spec.signature.task, judged
+        return bundle.digest, judge.spec.signature.task, judge.fails
     checker = Checker(home, [name], cache=cache)
 
     def checked(pairs: Sequence[TextPair]) -> list[bool | None]:
         with track("Checking", len(pairs)) as progress:
-            results = [result for _, (result,) in checker.stream(pairs, lambda pair: pair, progress)]
-        return [None if any(r.kind in FAILED for r in each.reasons) else not each.passed for each in results]
+            return checker.rejects(pairs, progress)
 
     return bundle.digest, checker.guards[name].classifier.reader.task, checked
 

@@ -7,6 +7,7 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,12 +16,14 @@ from pydantic import TypeAdapter
 from guards.facts import KINDS
 from guards.guard import FAILED, Result
 from guards.loading import load_guard
+from guards.reasons import Reason
 from guards.settings import GuardSpec
+from lab.files.answers import Tally
 from lab.files.options import PairOptions, ReadOptions
 from lab.files.output import Columns, check_destination, write_rows
 from lab.files.pairs import Pair, open_pairs
 from lab.models.catalogue import find_model
-from labcore.engine.errors import BadInput
+from labcore.engine.detector import Failure
 from labcore.engine.network import exact_scope
 from labcore.engine.values import Value
 from labcore.stats.rates import Rate
@@ -64,6 +67,11 @@ class Checker:
     ) -> Iterator[tuple[Item, list[Result]]]:
         return bulk_map(self._task(), items, lambda item: json.dumps(texts_of(item)), self._cache, progress)
 
+    def rejects(self, pairs: Sequence[tuple[str, str]], progress: Progress = no_progress) -> list[bool | None]:
+        """None for a pair that a guard could not check."""
+        found = (_reasons(results) for _, results in self.stream(pairs, lambda pair: pair, progress))
+        return [None if any(reason.kind in FAILED for reason in reasons) else bool(reasons) for reasons in found]
+
     def _task(self) -> Task[list[Result]]:
         digests = [guard.digest for guard in self.guards.values()]
         task = Task(
@@ -72,9 +80,13 @@ class Checker:
             TypeAdapter(list[Result]),
             _CHUNK_CHARACTERS,
             # A rule's reason quotes the text, which the cache need not hold. A failure may not happen again.
-            keep=lambda results: not any(r.kind in (*KINDS, *FAILED) for each in results for r in each.reasons),
+            keep=lambda results: not any(reason.kind in (*KINDS, *FAILED) for reason in _reasons(results)),
         )
         return self._home.spread(task, lambda home: Checker(home, digests)._task(), *digests)
+
+
+def _reasons(results: Iterable[Result]) -> list[Reason]:
+    return [reason for each in results for reason in each.reasons]
 
 
 class CheckSummary(Value):
@@ -100,36 +112,36 @@ def check_file(
 ) -> CheckSummary:
     """Write a row to `out` for each row of `file`. Run again after an interruption, it goes on where it was."""
     check_destination(out := Path(out), file)
-    passed: Counter[bool] = Counter()
-    kinds: dict[str, Counter[str]] = {name: Counter() for name in guards}
-    first_error = None
+    tally, passed, kinds = Tally(), 0, {name: Counter[str]() for name in guards}
 
-    def rows(answers: Iterable[tuple[Pair, list[Result]]]) -> Iterator[dict[str, Any]]:
-        nonlocal first_error
-        for pair, results in answers:
-            row = {"id": pair.id, "digests": [guard.digest for guard in checker.guards.values()]}
-            if error := pair.error or (None if pair.source.strip() else f"{pair.row.where}: the source is empty"):
-                first_error = first_error or error
-                yield row | {"error": error}
-                continue
-            each = dict(zip(checker.guards, results, strict=True))
-            reasons = [{"guard": name, **reason.model_dump()} for name, own in each.items() for reason in own.reasons]
-            for name, own in each.items():
-                kinds[name].update({reason.kind for reason in own.reasons})
-            passed[not reasons] += 1
-            yield row | {"passed": not reasons, "reasons": reasons}
-        if not passed:  # raised while writing, so that an earlier `out` stays as it was
-            raise BadInput(f"no row of {pairs.table.name} could be checked\n  {first_error}")
+    def row(pair: Pair, results: list[Result] | Failure) -> dict[str, Any]:
+        nonlocal passed
+        if isinstance(results, Failure):
+            return {"id": pair.id, "digests": list(digests.values()), "error": results.error}
+        reasons = []
+        for name, result in zip(digests, results, strict=True):
+            kinds[name].update({reason.kind for reason in result.reasons})
+            reasons += [{"guard": name, **reason.model_dump()} for reason in result.reasons]
+        passed += not reasons
+        return {"id": pair.id, "digests": list(digests.values()), "passed": not reasons, "reasons": reasons}
 
     with open_pairs(file, read, columns) as pairs, track("Checking", pairs.table.size) as progress:
         checker = Checker(home, guards, cache=cache)
-        write_rows(out, _COLUMNS, rows(checker.stream(pairs, lambda pair: (pair.source, pair.rewrite), progress)))
+        digests = {name: guard.digest for name, guard in checker.guards.items()}
+        answers = starmap(_if_checkable, checker.stream(pairs, lambda pair: (pair.source, pair.rewrite), progress))
+        write_rows(out, _COLUMNS, starmap(row, tally.count(answers, f"no row of {pairs.table.name} could be checked")))
     return CheckSummary(
         out=out,
-        guards={name: guard.digest for name, guard in checker.guards.items()},
-        rows=pairs.table.size,
-        passed=Rate.of(passed[True], passed.total()),
+        guards=digests,
+        rows=tally.rows,
+        passed=Rate.of(passed, tally.rows - tally.errors),
         rejected={name: dict(own.most_common()) for name, own in kinds.items()},
-        errors=pairs.table.size - passed.total(),
-        first_error=first_error,
+        errors=tally.errors,
+        first_error=tally.first_error,
     )
+
+
+def _if_checkable(pair: Pair, results: list[Result]) -> tuple[Pair, list[Result] | Failure]:
+    """An empty rewrite is the rewriter's fault, and is rejected. An empty source is the file's."""
+    usable = pair.source.strip() and not pair.error
+    return pair, results if usable else Failure(error=pair.error or "the source is empty")

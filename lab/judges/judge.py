@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 
@@ -32,6 +33,8 @@ from labcore.engine.values import Value
 from labcore.store.bulk import Task, bulk_map
 from labcore.store.home import Home
 from labcore.store.progress import Tracker, untracked
+
+Result = TypeVar("Result")
 
 TextPair = tuple[str, str]
 """A source and its rewrite."""
@@ -65,8 +68,11 @@ class Judge:
 
     def label(self, pairs: Sequence[TextPair]) -> list[Judgement | Failure]:
         """One answer for each pair, in order. Run again after an interruption, it goes on where it was."""
-        with self._track("Judging", len(pairs)) as progress:
-            return [found for _, found in bulk_map(self._labelling(), pairs, json.dumps, self._cache, progress)]
+        return self._all("Judging", Judge._labelling, [json.dumps(pair) for pair in pairs])
+
+    def fails(self, pairs: Sequence[TextPair]) -> list[bool | None]:
+        """None for a pair that it cannot read."""
+        return [each.failed if isinstance(each, Judgement) else None for each in self.label(pairs)]
 
     def questions(self, pair: TextPair) -> Sequence[Question]:
         """What it asked about a pair, which a student can learn from."""
@@ -74,25 +80,23 @@ class Judge:
 
     def rate(self, sentences: Sequence[str]) -> list[float]:
         """The log-odds that each is unacceptable."""
-        with self._track("Judging sentences", len(sentences)) as progress:
-            return [found for _, found in bulk_map(self._rating(), sentences, str, self._cache, progress)]
+        return self._all("Judging sentences", Judge._rating, sentences)
 
     def unload(self) -> None:
         self._classifier.cache_clear()
         release_memory()
 
+    def _all(self, step: str, task_of: "Callable[[Judge], Task[Result]]", texts: Sequence[str]) -> list[Result]:
+        digest = self.bundle.digest
+        task = self._home.spread(task_of(self), lambda home: task_of(Judge(home, find_model(home, digest))), digest)
+        with self._track(step, len(texts)) as progress:
+            return [found for _, found in bulk_map(task, texts, str, self._cache, progress)]
+
     def _labelling(self) -> Task[Judgement | Failure]:
-        codec: TypeAdapter[Judgement | Failure] = TypeAdapter(Judgement | Failure)
-        task, digest = Task(self._label, f"{self._scope} pairs", codec, cores() * _CHUNK_CHARACTERS), self.bundle.digest
-        return self._home.spread(task, lambda home: Judge(home, find_model(home, digest))._labelling(), digest)
+        return Task(self._label, f"{self._scope} pairs", TypeAdapter(Judgement | Failure), cores() * _CHUNK_CHARACTERS)
 
     def _rating(self) -> Task[float]:
-        def compute(some: Sequence[str]) -> list[float]:
-            return [answer.bad for answer in self._classifier(False).ask([(each,) for each in some])]
-
-        task = Task(compute, f"{self._scope} sentences", TypeAdapter(float), cores() * _CHUNK_CHARACTERS)
-        digest = self.bundle.digest
-        return self._home.spread(task, lambda home: Judge(home, find_model(home, digest))._rating(), digest)
+        return Task(self._rate, f"{self._scope} sentences", TypeAdapter(float), cores() * _CHUNK_CHARACTERS)
 
     def _load(self, rough: bool) -> Classifier:
         from lab.judges.network import JudgeNetwork  # a rerun from the cache does without torch
@@ -107,6 +111,9 @@ class Judge:
         if close := [each for each, answer in answers.items() if self._rough and abs(answer.bad - edge) < _MARGIN]:
             answers |= zip(close, self._classifier(False).ask(close), strict=True)
         return answers
+
+    def _rate(self, sentences: Sequence[str]) -> list[float]:
+        return [answer.bad for answer in self._classifier(False).ask([(each,) for each in sentences])]
 
     def _label(self, encoded: Sequence[str]) -> list[Judgement | Failure]:
         """The questions of many pairs are asked together, so that those of like length share a batch."""

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from random import Random
 from typing import Literal
 
-from guards.guard import FAILED
 from guards.settings import GuardSpec
 from lab.distil.checking import Checker
-from lab.judges.judge import Judge, Judgement, TextPair
+from lab.judges.judge import Judge, TextPair
 from lab.models.catalogue import find_model
 from labcore.engine.values import Value
 from labcore.stats.certificates import exact_rate, failures_needed
@@ -59,14 +58,9 @@ def recheck(
     bundle = find_model(home, guard)
     spec = bundle.spec_of("guard", GuardSpec)
     promise = spec.settings.certificate if spec.certified_catch else None
-
-    def fails(pairs: Sequence[TextPair]) -> list[bool | None]:
-        return [each.failed if isinstance(each, Judgement) else None for each in judge.label(pairs)]
-
-    sample = draw(candidates, fails, size, seed)
-    answers = Checker(home, [guard], cache=cache).stream([*sample.failures, *sample.sound], lambda each: each.texts)
-    rejects = {each: not said.passed for each, (said,) in answers if not any(r.kind in FAILED for r in said.reasons)}
-    caught, lost = ([rejects[each] for each in own if each in rejects] for own in (sample.failures, sample.sound))
+    sample, checker = draw(candidates, judge.fails, size, seed), Checker(home, [guard], cache=cache)
+    said = [checker.rejects([each.texts for each in own]) for own in (sample.failures, sample.sound)]
+    caught, lost = ([rejected for rejected in own if rejected is not None] for own in said)
     catch = exact_rate(sum(caught), len(caught)) if caught else None
     found = conclude(catch, promise.catch if promise else None)
     unsure = promise and found == "too few failures to tell"
@@ -77,7 +71,7 @@ def recheck(
         verdict=found,
         candidates=len(set(candidates)),
         judged=sample.judged,
-        unread=sample.unread + len(sample.failures) + len(sample.sound) - len(rejects),
+        unread=sample.unread + sum(own.count(None) for own in said),
         catch=catch,
         false_reject=Rate.of(sum(lost), len(lost)) if lost else None,
         failures_needed=failures_needed(promise.catch, 1 - catch.value if catch else 0) if promise and unsure else None,
