@@ -17,7 +17,7 @@ def _pairs(table: str) -> dict[str, str]:
 _MISSPELLINGS = _pairs(
     """the:teh their:thier because:becuase which:wich with:wiht would:woud people:poeple different:diffrent
     really:realy believe:beleive receive:recieve government:goverment environment:enviroment until:untill
-    important:importent through:throught about:abuot there:ther before:befor their:thier another:anohter
+    important:importent through:throught about:abuot there:ther before:befor another:anohter
     beginning:begining necessary:neccessary separate:seperate definitely:definately friend:freind business:buisness
     that:taht and:adn have:ahve from:fomr could:coudl also:aslo between:betwen knowledge:knowlege"""
 )

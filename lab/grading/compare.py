@@ -16,6 +16,7 @@ from lab.files.table import open_table
 from lab.grading.figures import Graded, as_scored, slices
 from lab.grading.results import Grade, open_grade
 from lab.grading.rewrites.results import GRADE
+from lab.grading.shown import ShownComparison
 from lab.scoring import Scorer
 from labcore.engine.detector import Score
 from labcore.engine.errors import BadInput
@@ -28,7 +29,6 @@ from labcore.store.home import Home
 from labcore.store.progress import Tracker, untracked
 from labcore.store.runs import Runs
 from testsets.examples import LABELS, Label, fingerprint
-from testsets.ledger import Look
 from testsets.sets import Sets
 
 
@@ -73,11 +73,8 @@ class Comparison(Paired):
     log: BandChanges | None
 
 
-class ComparisonReport(Comparison):
-    run: str
-    changes: Path
-    systems_seen: int | None
-    looks: list[Look]
+class ComparisonReport(ShownComparison, Comparison):
+    pass
 
 
 def compare(
@@ -98,7 +95,7 @@ def compare(
             f"these runs graded different texts ({first.title}; {second.title}), so they cannot be paired\n"
             "Grade both detectors on one split."
         )
-    Sets(home).open(grade_b.set)
+    Sets(home).open(grade_b.set)  # only A's rows are read, but a changed set voids either grade
     rows = Sets(home).open(grade_a.set).rows(grade_a.split)
     by_text = {row.fingerprint: row for row in unordered}
     b = [by_text[fingerprint(row.text)] for row in rows]
@@ -142,12 +139,7 @@ def are_rewriters(home: Home, run_a: str, run_b: str) -> bool:
 
 
 def show_comparison(home: Home, reference: str) -> ComparisonReport:
-    """A stored comparison, with the looks at its split as they stand now."""
-    run = Runs(home).open(reference)
-    frozen, split = Sets(home).open_split(run.result["split"])
-    looks = Sets(home).ledger(frozen).looks() if split == "test" else []
-    changes = Runs(home).rows_path(run)
-    return ComparisonReport(**run.result, run=run.id, changes=changes, systems_seen=len(looks) or None, looks=looks)
+    return ComparisonReport.open(home, reference, "detector")
 
 
 def _paired(a: Sequence[Graded], b: Sequence[Graded]) -> Paired:
@@ -184,12 +176,9 @@ def _ranking(a: Sequence[Graded], b: Sequence[Graded], grade: Grade) -> tuple[Es
 
 
 def _regressions(overall: Paired, humans: Paired | None, auroc: Estimate | None) -> list[str]:
-    def worse(test: Paired | None) -> bool:
-        return test is not None and test.only_a > test.only_b and test.significant
-
     findings = {
-        "fewer texts right": worse(overall),
-        "more false alarms": worse(humans),
+        "fewer texts right": overall.b_is_worse,
+        "more false alarms": humans is not None and humans.b_is_worse,
         "a lower AUROC": auroc is not None and auroc.high < 0,
     }
     return [finding for finding, found in findings.items() if found]

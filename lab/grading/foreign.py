@@ -1,8 +1,6 @@
 """The scores of a detector that the lab cannot run, as something to grade."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -12,17 +10,17 @@ from lab.files.options import ReadOptions, Scale, ScoreOf
 from lab.files.rows import Row as FileRow
 from lab.files.scores import AI_COLUMNS, BAND_COLUMNS, LABEL_COLUMNS, SCORE_COLUMNS, ScaleSurvey, band_of
 from lab.files.table import Table, open_table
+from lab.grading.joining import by_id, one_each
 from lab.grading.results import open_grade
+from lab.grading.splits import FrozenSplit
 from lab.grading.systems import Answer
 from lab.models.tuning import Tuning
 from labcore.engine.errors import BadInput
 from labcore.engine.scale import Band, Bands, logit
 from labcore.engine.values import hash_json
-from labcore.store.home import Home
 from labcore.store.runs import Runs
 from testsets.examples import fingerprint
-from testsets.frozen import Row, some_ids
-from testsets.ledger import Look
+from testsets.frozen import Row
 
 _FURTHEST = 50.0  # the log-odds given to a probability of exactly 0 or 1
 _FEWEST_LEVELS = 20  # two detectors with fewer distinct scores can agree on the order by chance
@@ -44,33 +42,40 @@ class Foreign:
 
     tuning = Tuning()
 
-    def __init__(self, scores: ScoresFile, rows: Sequence[Row]) -> None:
+    def __init__(self, scores: ScoresFile, split: FrozenSplit) -> None:
         self.name = Path(scores.file).name
         with open_table(scores.file, scores.read, [*SCORE_COLUMNS, *filter(None, [scores.score_column])]) as table:
-            self._answers, self.notes = _read(table, scores, [str(row.id) for row in rows])
-        self._by_text = dict(sorted(zip((fingerprint(row.text) for row in rows), self._answers, strict=True)))
-        self.digest = hash_json([(text, answer.log_odds, answer.band) for text, answer in self._by_text.items()])
-        self.weights = hash_json(sorted(self._by_text, key=lambda text: self._by_text[text].log_odds))
+            self._answers, self.notes = _read(table, scores, split.rows)
+        by_text = dict(sorted(zip((fingerprint(row.text) for row in split.rows), self._answers, strict=True)))
+        self.digest = hash_json([(text, answer.log_odds, answer.band) for text, answer in by_text.items()])
+        self.weights = _weights_seen_before(by_text, split) or hash_json(
+            sorted(by_text, key=lambda text: by_text[text].log_odds)
+        )
 
     def answers(self, rows: Sequence[Row]) -> list[Answer]:
         return self._answers
 
-    def recognise(self, home: Home, looks: Sequence[Look]) -> None:
-        """Take the weights of an earlier look that these scores never contradict, as when they are it rounded."""
-        for look in (look for look in looks if Runs(home).has(look.run)):
-            earlier = [row for row in open_grade(home, look.run)[2] if row.fingerprint in self._by_text]
-            pairs = sorted((row.log_odds, self._by_text[row.fingerprint].log_odds) for row in earlier)
-            levels = min(len(set(side)) for side in zip(*pairs, strict=True))
-            if levels >= _FEWEST_LEVELS and all(a[1] <= b[1] for a, b in pairwise(pairs)):
-                self.weights = look.weights
+
+def _weights_seen_before(by_text: Mapping[str, Answer], split: FrozenSplit) -> str | None:
+    """Those of an earlier look that these scores never contradict, as when they are its scores rounded."""
+    for look in (look for look in reversed(split.looks()) if Runs(split.home).has(look.run)):
+        earlier = [row for row in open_grade(split.home, look.run)[2] if row.fingerprint in by_text]
+        pairs = sorted((row.log_odds, by_text[row.fingerprint].log_odds) for row in earlier)
+        levels = min(len(set(side)) for side in zip(*pairs, strict=True))
+        if levels >= _FEWEST_LEVELS and all(a[1] <= b[1] for a, b in pairwise(pairs)):
+            return look.weights
+    return None
 
 
-def _read(table: Table, scores: ScoresFile, ids: Sequence[str]) -> tuple[list[Answer], list[str]]:
+def _read(table: Table, scores: ScoresFile, wanted: Sequence[Row]) -> tuple[list[Answer], list[str]]:
     if scores.threshold is not None and not 0 < scores.threshold < 1:
         raise BadInput("--threshold is a probability, above 0 and below 1")
     if (column := table.column(scores.score_column, SCORE_COLUMNS)) is None:
         raise table.missing("score", "--score-column")
-    rows, others = _rows_of(table, column, ids)
+    if table.id_column is None:
+        raise table.missing("id", "--id-column")
+    must = "score each row of the split once"
+    rows = one_each(table, by_id(table, wanted), lambda row: is_missing(row.cells.get(column)), must)
     values, scale = _log_odds(table, rows, column, scores.scale)
     label = table.column(None, LABEL_COLUMNS)
     if scores.score_of == "label":
@@ -89,30 +94,8 @@ def _read(table: Table, scores: ScoresFile, ids: Sequence[str]) -> tuple[list[An
     whose = "its label" if scores.score_of == "label" else "AI"
     banded = f'its bands are the column "{band_column}"' if band_column else f"it flags from {edges.ai_from:g}"
     notes = [f'The column "{column}" is read as the {scale} of {whose}, and {banded}.']
+    others = table.size - len(rows)
     return answers, notes + [f"{others:,} rows of the file are not of this split."] * bool(others)
-
-
-def _rows_of(table: Table, column: str, ids: Sequence[str]) -> tuple[list[FileRow], int]:
-    """The row for each id, and how many others there are."""
-    if (key := table.id_column) is None:
-        raise table.missing("id", "--id-column")
-    wanted = set(ids)
-    given = [
-        (as_wanted(str(id_), wanted), row) for id_, row in table.identified() if not is_missing(row.cells.get(key))
-    ]
-    found = dict(given)
-    faults = {
-        "repeated": [id_ for id_, count in Counter(id_ for id_, _ in given).items() if count > 1],
-        "missing": [id_ for id_ in ids if id_ not in found or is_missing(found[id_].cells.get(column))],
-    }
-    if told := [f"  {len(each):,} {fault} ({some_ids(each)})" for fault, each in faults.items() if each]:
-        raise BadInput("\n".join([f"{table.name} must score each row of the split once", *told]))
-    return [found[id_] for id_ in ids], len(found) - len(ids)
-
-
-def as_wanted(id_: str, wanted: set[str]) -> str:
-    """pandas writes the id 7 as 7.0 once its column has a gap."""
-    return id_ if id_ in wanted else re.sub(r"(?<=\d)\.0$", "", id_.strip())
 
 
 def _log_odds(table: Table, rows: Sequence[FileRow], column: str, given: Scale | None) -> tuple[list[float], Scale]:

@@ -4,7 +4,6 @@ report = grade(home, "essays/test", "candidate")
 print(report.auroc)
 """
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,20 +13,17 @@ from lab.grading.edits import EditFigures
 from lab.grading.figures import USUAL_RATES, Figures, Graded, as_scored, flagged, slices
 from lab.grading.foreign import Foreign, ScoresFile
 from lab.grading.results import Grade, GradeReport, UnderAttack, open_grade
+from lab.grading.splits import FrozenSplit
 from lab.grading.systems import Stored
 from lab.models.catalogue import find_model
 from lab.reports.grade import write_report
-from labcore.engine.errors import BadInput, Refused
+from labcore.engine.errors import BadInput
 from labcore.stats import ranking
 from labcore.store.home import Home
 from labcore.store.progress import Tracker, untracked
 from labcore.store.runs import Run, Runs
 from testsets.examples import fingerprint
-from testsets.frozen import FrozenSet, Row, some_ids
-from testsets.sampling import Split
-from testsets.sets import Sets
-
-log = logging.getLogger(__name__)
+from testsets.frozen import Row, some_ids
 
 _FEW_GROUPS = 20
 
@@ -51,48 +47,31 @@ def grade(
     track: Tracker = untracked,
 ) -> GradeReport:
     options = options or GradeOptions()
-    frozen, split = Sets(home).open_split(reference)
-    rows = frozen.rows(split)
-    _check(options, detector, rows)
+    split = FrozenSplit.open(home, reference, "detector")
+    _check(options, detector, split.rows)
     system: Stored | Foreign
     if isinstance(detector, str):
         system = Stored(home, detector, find_model(home, detector), options.cache, track)
     else:
-        system = Foreign(detector, rows)
-    notes = [*system.notes, *_tuned_on(system, rows, reference, split), *shared_rows(home, frozen, split)]
+        system = Foreign(detector, split)
+    notes = [*system.notes, *_check_unseen(system, split), *split.check_overlaps()]
 
-    def run(before_visible: Callable[[Run], None] | None = None) -> str:
-        result, graded = _measure(system, frozen, split, rows, options, notes)
-        digests = {"detector": system.digest, "weights": system.weights, "set": frozen.digest}
-        title = f"{system.name} on {reference}"
+    def grading(before_visible: Callable[[Run], None]) -> str:
+        result, graded = _measure(system, split, options, notes)
+        digests = {"detector": system.digest, "weights": system.weights, "set": split.frozen.digest}
+        title = f"{system.name} on {split}"
         return Runs(home).record("grade", title, command, digests, result, graded, before_visible).id
 
-    if split == "dev":
-        return show_grade(home, run())
-    ledger = Sets(home).ledger(frozen)
-    if isinstance(system, Foreign):
-        system.recognise(home, ledger.looks())
-    run_id, stored = ledger.once(system.name, system.digest, system.weights, options.reason, run)
-    if stored:
-        log.warning("This digest has been graded on this split. Here is that run, whatever options are given now.")
-    return show_grade(home, run_id, stored)
+    run, stored = split.grade(system.name, system.digest, system.weights, options.reason, grading)
+    return show_grade(home, run, stored, split)
 
 
-def show_grade(home: Home, reference: str, stored: bool = False) -> GradeReport:
-    """A stored grade, with the looks at its split as they stand now, and its HTML report written afresh."""
+def show_grade(home: Home, reference: str, stored: bool = False, split: FrozenSplit | None = None) -> GradeReport:
+    """A stored grade, with its HTML report written afresh. `split` is the one that was asked for, or else its own."""
     run, result, graded = open_grade(home, reference)
-    frozen = Sets(home).open(result.set)
-    looks = Sets(home).ledger(frozen).looks() if result.split == "test" else []
-    report = GradeReport(
-        **dict(result),
-        run=run.id,
-        stored=stored,
-        rows=Runs(home).rows_path(run),
-        report=home.path / "reports" / f"{run.id}.html",
-        systems_seen=len(looks) if result.split == "test" else None,
-        looks=looks,
-    )
-    write_report(report, run, graded, frozen.rows(result.split))
+    split = split or FrozenSplit.open(home, f"{result.set}/{result.split}", "detector")
+    report, graded = GradeReport.on(split, run, graded, stored)
+    write_report(report, run, graded, split.rows)
     return report
 
 
@@ -122,55 +101,30 @@ def _edit_figures(rows: Sequence[Row], graded: Sequence[Graded], notes: list[str
         return None
 
 
-def _tuned_on(system: Stored | Foreign, rows: Sequence[Row], reference: str, split: Split) -> list[str]:
+def _check_unseen(system: Stored | Foreign, split: FrozenSplit) -> list[str]:
     tuned = system.tuning.seen
-    if not (seen := [row.id for row in rows if fingerprint(row.text) in tuned]):
+    if not (seen := [row.id for row in split.rows if fingerprint(row.text) in tuned]):
         return []
-    finding = f"{system.name} was tuned on {len(seen):,} rows of {reference} ({some_ids(seen)})"
-    if split == "test":
-        raise Refused(
-            f"{finding}\nIts grade would flatter it. Build a set that excludes its files, or {system.name} itself."
-        )
-    return [f"{finding}, so these figures flatter it."]
-
-
-def shared_rows(home: Home, frozen: FrozenSet, split: Split) -> list[str]:
-    notes = []
-    for overlap in Sets(home).overlaps(frozen, split):
-        notes.append(finding := f"{overlap.rows:,} of these rows are in the test split of {overlap.name} too.")
-        if split == "dev" and overlap.much_the_same:
-            raise Refused(f"{finding}\nGrading them freely would tune to it. Build with --exclude {overlap.name}/test.")
-    return notes
+    finding = f"{system.name} was tuned on {len(seen):,} rows of {split} ({some_ids(seen)})"
+    return [split.flattered(finding, exclude=f"its files, or {system.name} itself")]
 
 
 def _measure(
-    system: Stored | Foreign,
-    frozen: FrozenSet,
-    split: Split,
-    rows: Sequence[Row],
-    options: GradeOptions,
-    notes: list[str],
+    system: Stored | Foreign, split: FrozenSplit, options: GradeOptions, notes: Sequence[str]
 ) -> tuple[Grade, list[Graded]]:
+    rows = split.rows
     graded = list(map(Graded.of, rows, system.answers(rows)))
     rates = sorted({*USUAL_RATES, *options.rates})
     figures = Figures.of(graded, rates)
-    if figures.auroc is None:
-        notes.append(f"Every text is labelled {graded[0].label}, so there is no AUROC, catch or calibration error.")
-    elif figures.auroc.high < 0.5:
-        notes.append("The AUROC is below chance. The AI label may be read the wrong way round.")
-    if cautioned := sum(bool(row.cautions) for row in graded):
-        kinds = ", ".join(sorted({caution for row in graded for caution in row.cautions}))
-        notes.append(f"{cautioned:,} of the texts carry a caution ({kinds}), and count like the rest.")
-    if (groups := len({row.cluster for row in rows})) < min(_FEW_GROUPS, len(rows)):
-        notes.append(f"The texts fall into only {groups} independent groups, so the intervals are wide and rough.")
+    notes = [*notes, *_notes_on(figures, graded)]
     attacks = {name: _attack(name, system, rows, graded) for name in _attacks(options) if isinstance(system, Stored)}
     result = Grade(
         **dict(figures),
         detector=system.name,
         digest=system.digest,
-        set=frozen.name,
-        split=split,
-        content=frozen.manifest.splits[split].content,
+        set=split.frozen.name,
+        split=split.name,
+        content=split.content,
         slices={
             column: {value: Figures.of([graded[i] for i in places], rates) for value, places in values.items()}
             for column, values in slices(rows, options.slices).items()
@@ -181,6 +135,20 @@ def _measure(
         notes=notes,
     )
     return result, graded
+
+
+def _notes_on(figures: Figures, graded: Sequence[Graded]) -> list[str]:
+    notes = []
+    if figures.auroc is None:
+        notes.append(f"Every text is labelled {graded[0].label}, so there is no AUROC, catch or calibration error.")
+    elif figures.auroc.high < 0.5:
+        notes.append("The AUROC is below chance. The AI label may be read the wrong way round.")
+    if cautioned := sum(bool(row.cautions) for row in graded):
+        kinds = ", ".join(sorted({caution for row in graded for caution in row.cautions}))
+        notes.append(f"{cautioned:,} of the texts carry a caution ({kinds}), and count like the rest.")
+    if (groups := len({row.cluster for row in graded})) < min(_FEW_GROUPS, len(graded)):
+        notes.append(f"The texts fall into only {groups} independent groups, so the intervals are wide and rough.")
+    return notes
 
 
 def _attack(name: str, system: Stored, rows: Sequence[Row], clean: Sequence[Graded]) -> UnderAttack:

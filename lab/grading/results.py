@@ -1,15 +1,12 @@
 """A grade, as it is stored and as it is shown."""
 
-from pathlib import Path
-
 from lab.grading.edits import EditFigures
 from lab.grading.figures import Figures, Graded
-from labcore.engine.errors import BadInput
+from lab.grading.shown import ShownGrade, open_run
 from labcore.engine.values import Value
 from labcore.stats.rates import Estimate, Rate
 from labcore.store.home import Home
-from labcore.store.runs import Run, Runs
-from testsets.ledger import Look
+from labcore.store.runs import Run
 from testsets.sampling import Split
 
 
@@ -34,19 +31,9 @@ class Grade(Figures):
     edits: EditFigures | None = None
 
 
-class GradeReport(Grade):
-    run: str
-    stored: bool  # an earlier run, returned in place of a second look
-    rows: Path
-    report: Path
-    systems_seen: int | None  # on a test split
-    looks: list[Look]
+class GradeReport(ShownGrade, Grade):
+    pass
 
 
 def open_grade(home: Home, reference: str) -> tuple[Run, Grade, list[Graded]]:
-    runs = Runs(home)
-    run = runs.open(reference)
-    if run.kind != "grade":
-        raise BadInput(f"run {run.id} is a {run.kind}, not a grade")
-    rows = [Graded.model_validate_json(line) for line in runs.rows_path(run).read_bytes().splitlines()]
-    return run, Grade.model_validate(run.result), rows
+    return open_run(home, reference, "grade", Grade, Graded)

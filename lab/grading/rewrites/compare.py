@@ -2,19 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from pathlib import Path
 
-from lab.grading.rewrites.figures import FURTHEST, Judged, mean, one_for_each_text, rate, reached_human
+from lab.grading.rewrites.figures import FURTHEST, Judged, mean, rate, reached_human
 from lab.grading.rewrites.results import RewriterGrade, open_rewriter_grade
+from lab.grading.shown import ShownComparison
 from labcore.engine.errors import BadInput
 from labcore.engine.values import Value
 from labcore.stats.paired import Paired
 from labcore.stats.rates import Estimate, Rate
 from labcore.store.home import Home
 from labcore.store.runs import Run, Runs
-from testsets.ledger import Look
-from testsets.sets import Sets
 
 COMPARISON = "rewriter comparison"
 
@@ -67,11 +64,8 @@ class RewriterComparison(Paired):
     notes: list[str]
 
 
-class RewriterComparisonReport(RewriterComparison):
-    run: str
-    changes: Path
-    systems_seen: int | None
-    looks: list[Look]
+class RewriterComparisonReport(ShownComparison, RewriterComparison):
+    pass
 
 
 def compare_rewriters(home: Home, run_a: str, run_b: str, *, command: str | None = None) -> RewriterComparisonReport:
@@ -84,9 +78,7 @@ def compare_rewriters(home: Home, run_a: str, run_b: str, *, command: str | None
     checks = {name: check for name, check in _CHECKS.items() if name not in unlike}
     main, served = _paired(pairs, lambda row: row.changed_and_kept), _each(pairs, checks)
     assert main
-    texts = [] if "detector" in unlike else list(zip(*map(one_for_each_text, zip(*pairs, strict=True)), strict=True))
-    reached = [reached_human(a), reached_human(b)]
-    began_outside = [pair for pair in texts if reached[0][pair[0].fingerprint] is not None]
+    texts = [] if "detector" in unlike else list({x.fingerprint: (x, y) for x, y in pairs}.values())
     result = RewriterComparison(
         **dict(main),
         a=_side(first, grade_a),
@@ -97,16 +89,11 @@ def compare_rewriters(home: Home, run_a: str, run_b: str, *, command: str | None
         served=served,
         reuse_difference=mean(a, (y.reuse - x.reuse for x, y in pairs), -1, 1),
         human_band=_paired(texts, lambda row: row.text.band_after == "human"),
-        reached_human_band=_paired(began_outside, *(lambda row, own=own: own[row.fingerprint] for own in reached)),
+        reached_human_band=_reached_human(texts, a, b),
         log_odds_difference=mean(
             [x for x, _ in texts], (y.text.change - x.text.change for x, y in texts), -FURTHEST, FURTHEST
         ),
-        regressions=["fewer paragraphs changed with their meaning kept"] * _is_worse(main)
-        + [
-            f"less often {name.replace('_', ' ')}"
-            for name, test in served.items()
-            if _is_worse(test) and _is_worse_when_changing(a, b, checks[name])
-        ],
+        regressions=_regressions(main, served, a, b),
         notes=list(unlike.values()),
     )
     changes = [
@@ -125,13 +112,7 @@ def compare_rewriters(home: Home, run_a: str, run_b: str, *, command: str | None
 
 
 def show_rewriter_comparison(home: Home, reference: str) -> RewriterComparisonReport:
-    run = Runs(home).open(reference)
-    frozen, split = Sets(home).open_split(run.result["split"])
-    looks = replace(Sets(home).ledger(frozen), kind="rewriter").looks() if split == "test" else []
-    changes = Runs(home).rows_path(run)
-    return RewriterComparisonReport(
-        **run.result, run=run.id, changes=changes, systems_seen=len(looks) or None, looks=looks
-    )
+    return RewriterComparisonReport.open(home, reference, "rewriter")
 
 
 def paired_rows(first: Run, a: Sequence[Judged], second: Run, b: Sequence[Judged]) -> Pairs:
@@ -146,17 +127,19 @@ def paired_rows(first: Run, a: Sequence[Judged], second: Run, b: Sequence[Judged
 
 def _unlike(first: Run, a: RewriterGrade, second: Run, b: RewriterGrade) -> dict[str, str]:
     """What the two runs measured with different instruments, and the note that says so."""
-    fact_judges = [set(each.fact_judges.judges) if each.fact_judges else None for each in (a, b)]
-    differs = {
-        ("readable", "judge of readability"): len({run.digests.get("judge of readability") for run in (first, second)})
-        > 1,
-        ("detector", "second detector"): first.digests["detector"] != second.digests["detector"],
-        ("fact_judges_kept", "fact judges"): fact_judges[0] != fact_judges[1],
-    }
+    old, new = _instruments(first, a), _instruments(second, b)
     return {
-        name: f"The runs did not have the same {what}, so those figures are not compared."
-        for (name, what), differ in differs.items()
-        if differ
+        figure: f"The runs did not have the same {what}, so those figures are not compared."
+        for figure, (what, own) in old.items()
+        if (what, own) != new[figure]
+    }
+
+
+def _instruments(run: Run, grade: RewriterGrade) -> dict[str, tuple[str, object]]:
+    return {
+        "readable": ("judge of readability", run.digests.get("judge of readability")),
+        "detector": ("second detector", run.digests["detector"]),
+        "fact_judges_kept": ("fact judges", grade.fact_judges and set(grade.fact_judges.judges)),
     }
 
 
@@ -175,8 +158,15 @@ def _paired(pairs: Pairs, check: Check, check_b: Check | None = None) -> Paired 
     return Paired.of(*zip(*known, strict=True)) if known else None
 
 
-def _is_worse(test: Paired) -> bool:
-    return test.only_a > test.only_b and test.significant
+def _reached_human(texts: Pairs, a: Sequence[Judged], b: Sequence[Judged]) -> Paired | None:
+    by_a, by_b = reached_human(a), reached_human(b)
+    return _paired(texts, lambda row: by_a[row.fingerprint], lambda row: by_b[row.fingerprint])
+
+
+def _regressions(main: Paired, served: dict[str, Paired], a: Sequence[Judged], b: Sequence[Judged]) -> list[str]:
+    worse = [name for name, test in served.items() if test.b_is_worse and _is_worse_when_changing(a, b, _CHECKS[name])]
+    fewer = ["fewer paragraphs changed with their meaning kept"] if main.b_is_worse else []
+    return fewer + [f"less often {name.replace('_', ' ')}" for name in worse]
 
 
 def _is_worse_when_changing(a: Sequence[Judged], b: Sequence[Judged], check: Check) -> bool:

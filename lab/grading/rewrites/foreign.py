@@ -1,16 +1,14 @@
 """Rewrites that were made elsewhere, as something to grade."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from guards.passages import plain
-from lab.files.cells import is_missing
 from lab.files.options import PairOptions, ReadOptions
 from lab.files.pairs import REWRITES, SOURCES
 from lab.files.table import Table, Text, open_table, text_in
-from lab.grading.foreign import as_wanted
+from lab.grading.joining import by_id, by_text, one_each
 from lab.grading.rewrites.systems import Answer, Maker, Served, weights_of
 from lab.models.tuning import Tuning
 from labcore.engine.bundle import Bundle, Kind
@@ -23,7 +21,7 @@ from labcore.store.progress import Tracker
 from serving.rewriting.blocks import blocks
 from serving.rewriting.rewriter import MOST_CHARACTERS
 from testsets.examples import fingerprint
-from testsets.frozen import Row, some_ids
+from testsets.frozen import Row
 
 _AS_IT_WAS, _BARELY = "it came back as it was", "under a tenth of its words changed"
 
@@ -94,28 +92,17 @@ def _join(table: Table, given: RewritesFile, rows: Sequence[Row]) -> tuple[list[
     source = table.column(given.columns.source_text_column, [each for each in (*SOURCES, "text") if each != column])
     if source == column:
         raise BadInput(f'"{source}" cannot hold both the source and its rewrite. Name both columns.')
-    texts = [text_in(row, id_, column) for id_, row in table.identified()]
+    advice = "A text that was left alone needs a row too, with itself as the rewrite."
     if source and not given.read.id_column:
-        by, wanted = source, [fingerprint(row.text) for row in rows]
-        keyed = [(fingerprint(text_in(each.row, each.id, source).text), each) for each in texts]
-    elif by := table.id_column or "":
-        ids = set(wanted := [str(row.id) for row in rows])
-        keyed = [(as_wanted(str(each.id), ids), each) for each in texts if not is_missing(each.row.cells.get(by))]
+        by, matches = source, by_text(table, rows, source)
+        advice += " To join by id, name the --id-column." * bool(table.id_column)
+    elif table.id_column:
+        by, matches = table.id_column, by_id(table, rows)
     else:
         raise table.missing("id or source_text", "--id-column or --source-text-column")
-    found, uses = dict(keyed), Counter(key for key, _ in keyed)
-    faults = {
-        "missing": [row.id for row, key in zip(rows, wanted, strict=True) if not uses[key]],
-        "repeated": [row.id for row, key in zip(rows, wanted, strict=True) if uses[key] > 1],
-        "empty": [row.id for row, key in zip(rows, wanted, strict=True) if uses[key] and not found[key].text.strip()],
-    }
-    if told := [f"  {len(ids):,} {fault} ({some_ids(ids)})" for fault, ids in faults.items() if ids]:
-        broken = [f"  {each.error}" for each in texts if each.row.error][:1]
-        advice = "A text that was left alone needs a row too, with itself as the rewrite."
-        advice += " To join by id, name the --id-column." * (by == source and bool(table.id_column))
-        heading = f'{table.name} must rewrite each AI text of the split once, by its "{by}"'
-        raise BadInput("\n".join([heading, *told, *broken, advice]))
-    joined = [found[key] for key in wanted]
+    must = f'rewrite each AI text of the split once, by its "{by}"'
+    found = one_each(table, matches, lambda row: not text_in(row, "", column).text.strip(), must, advice)
+    joined = [text_in(each, row.id, column) for row, each in zip(rows, found, strict=True)]
     for each in joined:
         _check(each.text, f"{table.name}, {each.row.where}")
     others = table.size - len(rows)

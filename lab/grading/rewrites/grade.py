@@ -4,25 +4,25 @@ report = grade_rewriter(home, "essays/dev", "round-two", detector="roberta-opena
 print(report.changed_and_kept, report.meaning_kept_changed)
 """
 
-import logging
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from guards.reuse import reuse
 from guards.settings import GuardSpec
 from lab.distil.checking import BOTH
 from lab.files.output import write_rows
 from lab.grading.figures import slices
-from lab.grading.grade import shared_rows
 from lab.grading.rewrites.certificates import Recheck, recheck
 from lab.grading.rewrites.fact_judges import FactFigures, fact_figures
 from lab.grading.rewrites.figures import Figures, Judged, Scanned
 from lab.grading.rewrites.foreign import Foreign, RewritesFile
-from lab.grading.rewrites.independence import check_second_opinion, check_unseen
+from lab.grading.rewrites.independence import check_second_opinion, check_unseen, prose
 from lab.grading.rewrites.panel import Panel
 from lab.grading.rewrites.results import GRADE, RewriterGrade, RewriterReport, open_rewriter_grade
 from lab.grading.rewrites.systems import Answer, Guarded
+from lab.grading.splits import FrozenSplit
 from lab.grading.systems import Stored
 from lab.models.catalogue import find_model
 from lab.reports.rewrites import write_report
@@ -30,13 +30,9 @@ from labcore.engine.errors import BadInput, Unavailable
 from labcore.store.home import Home
 from labcore.store.progress import Tracker, untracked
 from labcore.store.runs import Run, Runs
-from serving.rewriting.blocks import blocks
 from testsets.examples import fingerprint
 from testsets.frozen import Row, some_ids
 from testsets.sampling import Split
-from testsets.sets import Sets
-
-log = logging.getLogger(__name__)
 
 _PAIRS = {"id": str, "source_text": str, "rewrite": str, "label": str, "group": str}
 
@@ -66,8 +62,8 @@ def grade_rewriter(
 ) -> RewriterReport:
     """`detector` is the second opinion, so it must have had no part in training or in choosing."""
     options = options or RewriterOptions()
-    frozen, split = Sets(home).open_split(reference)
-    rows, notes = _texts_to_rewrite(frozen.rows(split), reference)
+    split = FrozenSplit.open(home, reference, "rewriter")
+    rows, notes = _texts_to_rewrite(split)
     sliced = slices(rows, options.slices)
     system: Guarded | Foreign
     if isinstance(rewriter, str):
@@ -75,15 +71,15 @@ def grade_rewriter(
     else:
         system = Foreign(home, rewriter, rows)
     second = Stored(home, detector, find_model(home, detector).require("detector"), options.cache, track)
-    notes += [*check_second_opinion(second, system.maker, rows), *check_unseen(system.maker, rows, reference, split)]
-    notes += shared_rows(home, frozen, split)
+    notes += [*check_second_opinion(second, system.maker, rows), *check_unseen(system.maker, rows, split)]
+    notes += split.check_overlaps()
     panel = Panel(home, options.judges, options.fact_judges, options.cache, track)
 
-    def run(before_visible: Callable[[Run], None] | None = None) -> str:
+    def grading(before_visible: Callable[[Run], None]) -> str:
         answers = system.answers(rows, track)
         texts = _judged(rows, answers, panel, second)
         judged = [each for own in texts for each in own]
-        figures, facts = Figures.of(judged), _fact_figures(panel, judged, split)
+        figures, facts = Figures.of(judged), _fact_figures(panel, judged, split.name)
         certificates = _rechecked(home, list(system.guards), answers, panel, options)
         result = RewriterGrade(
             **dict(figures),
@@ -93,10 +89,10 @@ def grade_rewriter(
             seed=system.seed,
             detector=detector,
             judges=panel.names,
-            set=frozen.name,
-            split=split,
-            content=frozen.manifest.splits[split].content,
-            notes=[*_cautions(figures, judged), *notes, *panel.notes, *system.notes],
+            set=split.frozen.name,
+            split=split.name,
+            content=split.content,
+            notes=[*_notes_on(figures, judged), *notes, *panel.notes, *system.notes],
             slices={
                 column: {value: Figures.of([x for i in places for x in texts[i]]) for value, places in values.items()}
                 for column, values in sliced.items()
@@ -106,54 +102,42 @@ def grade_rewriter(
         )
         digests = {"rewriter": system.digest, "weights": system.weights, "detector": second.digest}
         digests |= {f"judge of {task}": judge.bundle.digest for task, judge in panel.judges.items()}
-        title = f"{system.maker.name} on {reference}"
-        return (
-            Runs(home)
-            .record(GRADE, title, command, digests | {"set": frozen.digest}, result, judged, before_visible)
-            .id
-        )
+        digests["set"] = split.frozen.digest
+        title = f"{system.maker.name} on {split}"
+        return Runs(home).record(GRADE, title, command, digests, result, judged, before_visible).id
 
-    if split == "dev":
-        return show_rewriter_grade(home, run())
-    ledger = replace(Sets(home).ledger(frozen), kind="rewriter")
-    run_id, stored = ledger.once(system.maker.name, system.system, system.weights, options.reason, run)
-    if stored:
-        log.warning("This has been graded on this split. Here is that run, whatever judges or detector are named now.")
-    return show_rewriter_grade(home, run_id, stored)
+    run, stored = split.grade(system.maker.name, system.system, system.weights, options.reason, grading)
+    return show_rewriter_grade(home, run, stored, split)
 
 
-def show_rewriter_grade(home: Home, reference: str, stored: bool = False) -> RewriterReport:
-    """A stored grade, with the looks at its split as they stand now, and its report and pairs written afresh."""
+def show_rewriter_grade(
+    home: Home, reference: str, stored: bool = False, split: FrozenSplit | None = None
+) -> RewriterReport:
+    """A stored grade, with its report and pairs written afresh. `split` is the one asked for, or else its own."""
     run, result, judged = open_rewriter_grade(home, reference)
-    frozen = Sets(home).open(result.set)
-    looks = replace(Sets(home).ledger(frozen), kind="rewriter").looks() if result.split == "test" else []
+    split = split or FrozenSplit.open(home, f"{result.set}/{result.split}", "rewriter")
+    report, judged = RewriterReport.on(split, run, judged, stored)
     clean = {(row.source_text, row.rewrite): row for row in judged if row.changed and row.is_faultless}.values()
-    pairs = home.path / "reports" / f"{run.id}.pairs.jsonl"
-    xray = ["lab", "xray", pairs, "--text-column", "source_text", "--rewrites", pairs, "--steps", "room"]
-    xray += ["--detector", run.digests["detector"][:12], "--out", f"room-{run.id}"]
-    report = RewriterReport(
-        **dict(result),
-        run=run.id,
-        stored=stored,
-        rows=Runs(home).rows_path(run),
-        report=pairs.with_name(f"{run.id}.html"),
-        pairs=pairs if clean else None,
-        xray=shlex.join(map(str, xray)) if clean else None,
-        systems_seen=len(looks) if result.split == "test" else None,
-        looks=looks,
-    )
-    write_report(report, run, judged)
+    pairs = report.report.with_suffix(".pairs.jsonl")
     if clean:
+        report = report.model_copy(update={"pairs": pairs, "xray": _room_to_move(run, pairs)})
+    write_report(report, run, judged)
+    if clean:  # after the report, which makes their folder
         marked = (dict(row, id=f"{row.id}#{row.paragraph}", label="ai", group=row.cluster) for row in clean)
         write_rows(pairs, _PAIRS, marked)
     return report
 
 
-def _texts_to_rewrite(rows: Sequence[Row], reference: str) -> tuple[list[Row], list[str]]:
-    ai = [row for row in rows if row.label == "ai"]
-    bare = [row.id for row in ai if not any(block.kind == "paragraph" for block in blocks(row.text))]
+def _room_to_move(run: Run, pairs: Path) -> str:
+    command = ["lab", "xray", pairs, "--text-column", "source_text", "--rewrites", pairs, "--steps", "room"]
+    return shlex.join(map(str, [*command, "--detector", run.digests["detector"][:12], "--out", f"room-{run.id}"]))
+
+
+def _texts_to_rewrite(split: FrozenSplit) -> tuple[list[Row], list[str]]:
+    ai = [row for row in split.rows if row.label == "ai"]
+    bare = [row.id for row in ai if not prose(row.text)]
     if len(bare) == len(ai):
-        raise BadInput(f"{reference} has no AI text with a paragraph of prose, so there is nothing to rewrite")
+        raise BadInput(f"{split} has no AI text with a paragraph of prose, so there is nothing to rewrite")
     note = f"{len(bare):,} AI texts hold no paragraph of prose, and are left out ({some_ids(bare)})."
     return [row for row in ai if row.id not in bare], [note] * bool(bare)
 
@@ -212,7 +196,7 @@ def _rechecked(
     return found
 
 
-def _cautions(figures: Figures, judged: Sequence[Judged]) -> list[str]:
+def _notes_on(figures: Figures, judged: Sequence[Judged]) -> list[str]:
     notes = []
     if not figures.changed.hits:
         notes.append("No paragraph was changed. A copy keeps its meaning and its facts, so those figures show nothing.")

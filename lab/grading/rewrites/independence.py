@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from lab.grading.rewrites.systems import Maker
+from lab.grading.splits import FrozenSplit
 from lab.grading.systems import Stored
 from labcore.engine.errors import Refused
 from serving.rewriting.blocks import blocks
 from testsets.examples import fingerprint
 from testsets.frozen import Row, some_ids
-from testsets.sampling import Split
 
 
 def check_second_opinion(detector: Stored, maker: Maker, rows: Sequence[Row]) -> list[str]:
@@ -24,17 +24,15 @@ def check_second_opinion(detector: Stored, maker: Maker, rows: Sequence[Row]) ->
     return [f"{detector.name} was tuned on {known:,} of these texts, so it knows them as they were."] * bool(known)
 
 
-def check_unseen(maker: Maker, rows: Sequence[Row], reference: str, split: Split) -> list[str]:
+def check_unseen(maker: Maker, rows: Sequence[Row], split: FrozenSplit) -> list[str]:
     """A rewriter learns from paragraphs, so one paragraph of a text is enough."""
     tuned = maker.tuning.seen
-    pieces = ((row, [row.text, *_prose(row.text)]) for row in rows)
+    pieces = ((row, [row.text, *prose(row.text)]) for row in rows)
     if not (seen := [row.id for row, own in pieces if not tuned.isdisjoint(map(fingerprint, own))]):
         return []
-    finding = f"{maker.name} was tuned on {len(seen):,} AI texts of {reference} ({some_ids(seen)})"
-    if split == "test":
-        raise Refused(f"{finding}\nIts grade would flatter it. Build a set that excludes its files.")
-    return [f"{finding}, so these figures flatter it."]
+    finding = f"{maker.name} was tuned on {len(seen):,} AI texts of {split} ({some_ids(seen)})"
+    return [split.flattered(finding, exclude="its files")]
 
 
-def _prose(text: str) -> list[str]:
+def prose(text: str) -> list[str]:
     return [text[block.start : block.end] for block in blocks(text) if block.kind == "paragraph"]

@@ -5,10 +5,9 @@ from pathlib import Path
 from lab.grading.rewrites.certificates import Recheck
 from lab.grading.rewrites.fact_judges import FactFigures
 from lab.grading.rewrites.figures import Figures, Judged
-from labcore.engine.errors import BadInput
+from lab.grading.shown import ShownGrade, open_run
 from labcore.store.home import Home
-from labcore.store.runs import Run, Runs
-from testsets.ledger import Look
+from labcore.store.runs import Run
 from testsets.sampling import Split
 
 GRADE = "rewriter grade"
@@ -30,21 +29,10 @@ class RewriterGrade(Figures):
     certificates: list[Recheck]
 
 
-class RewriterReport(RewriterGrade):
-    run: str
-    stored: bool  # an earlier run, returned in place of a second look
-    rows: Path
-    report: Path
-    pairs: Path | None  # the changed paragraphs that no check faults
-    xray: str | None  # the command that takes them
-    systems_seen: int | None  # on a test split
-    looks: list[Look]
+class RewriterReport(ShownGrade, RewriterGrade):
+    pairs: Path | None = None  # the changed paragraphs that no check faults
+    xray: str | None = None  # the command that takes them
 
 
 def open_rewriter_grade(home: Home, reference: str) -> tuple[Run, RewriterGrade, list[Judged]]:
-    runs = Runs(home)
-    run = runs.open(reference)
-    if run.kind != GRADE:
-        raise BadInput(f"run {run.id} is a {run.kind}, not a {GRADE}")
-    rows = [Judged.model_validate_json(line) for line in runs.rows_path(run).read_bytes().splitlines()]
-    return run, RewriterGrade.model_validate(run.result), rows
+    return open_run(home, reference, GRADE, RewriterGrade, Judged)

@@ -46,12 +46,22 @@ def test_scores_grade_alike_on_any_scale_and_in_any_order(lab, scores):
 
 
 @pytest.mark.parametrize(
-    ("fault", "change"), [("missing", lambda rows: rows[1:]), ("repeated", lambda rows: [rows[0], *rows])]
+    ("fault", "change"),
+    [
+        ("missing", lambda rows: rows[1:]),
+        ("repeated", lambda rows: [rows[0], *rows]),
+        ("empty", lambda rows: [rows[0] | {"log_odds": None}, *rows[1:]]),
+    ],
 )
-def test_missing_and_repeated_ids_are_refused(lab, scores, fault, change):
+def test_missing_repeated_and_empty_rows_are_refused(lab, scores, fault, change):
     rows = read_jsonl(scores("a.jsonl", 2))
     result = lab("grade", "s/dev", "--scores", write_jsonl("a.jsonl", change(rows)))
     assert (result.code, f"1 {fault} (id {rows[0]['id']})" in result.err) == (2, True)
+
+
+def test_rows_of_other_splits_are_counted_and_may_repeat(lab, scores):
+    rows = [*read_jsonl(scores("a.jsonl", 2)), *[{"id": "other", "log_odds": 1}] * 2, {"id": None, "log_odds": 1}]
+    assert "3 rows of the file are not of" in lab("grade", "s/dev", "--scores", write_jsonl("a.jsonl", rows)).out
 
 
 def test_a_label_with_its_confidence_is_asked_about_and_then_read(lab, scores):

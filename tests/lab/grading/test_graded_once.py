@@ -24,9 +24,15 @@ def test_the_same_digest_gets_its_stored_run_under_any_name(lab, build, frozen):
     first = on_test(lab, "tiny").json
     lab("models", "add", "renamed", "--from", "tiny")
     relabelled = [row | {"id": f"new {row['id']}", "extra": 1} for row in made_up.rows(700)]
-    assert build(relabelled, name="copy", dev=300, test=300).json["digest"] != frozen.json["digest"]
+    copy = build(relabelled, name="copy", dev=300, test=300)
+    assert copy.json["digest"] != frozen.json["digest"]
     again = on_test(lab, "renamed", name="copy").json
     assert (again["run"], again["stored"], again["systems_seen"]) == (first["run"], True, 1)
+    scores = {f"new {row['id']}": row["log_odds"] for row in read_jsonl(first["rows"])}
+    expected = [(row["id"], scores[row["id"]]) for row in split_rows(copy, "test")]
+    assert [(row["id"], row["log_odds"]) for row in read_jsonl(again["rows"])] == expected
+    assert ["<small>new " in Path(each["report"]).read_text() for each in (first, again)] == [False, True]
+    assert "the ids of copy/test" in again["notes"][0]
 
 
 def test_other_settings_need_a_reason_that_every_later_report_shows(lab, retuned, scores):

@@ -185,6 +185,20 @@ def test_a_test_split_is_graded_once(freeze, script, grade, lab, own):
     assert "was tuned on 1 AI texts" in grade(*WRITER, split="s/test").err
 
 
+def test_a_stored_grade_has_the_ids_of_the_set_that_was_asked_for(freeze, grade, lab):
+    rows = freeze(dev=0, test=12)["test"]
+    write_jsonl("made.jsonl", [{"source_text": row["text"], "rewrite": reworded(row["text"])} for row in rows])
+    first = grade("--rewrites", "made.jsonl", split="s/test").json
+    write_jsonl("again.jsonl", [row | {"id": f"new {row['id']}"} for row in read_jsonl("s.jsonl")])
+    sizes = "--dev", 0, "--test", 12, "--medium-from", 23, "--long-from", 27
+    lab("sets", "build", "again", "--from", "again.jsonl", *sizes)
+    again = grade("--rewrites", "made.jsonl", split="again/test").json
+    assert again["run"] == first["run"]
+    for found, file, spelling in ((first, "pairs", "{}#1"), (again, "pairs", "new {}#1"), (again, "rows", "new {}")):
+        expected = {spelling.format(row["id"]): row["text"] for row in rows}
+        assert {row["id"]: row["source_text"] for row in read_jsonl(found[file])} == expected
+
+
 def test_another_prompt_is_not_other_weights(home, rewriter, tmp_path):
     (tmp_path / "p.toml").write_text('[prompt]\ntemplate = "Again: {text}"')
     prompted = add_model(home, "prompted-anew", "tiny-rewriter", kind="rewriter", settings=tmp_path / "p.toml")
