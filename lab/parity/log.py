@@ -165,7 +165,6 @@ def _coherent(log_odds: float, cells: Mapping[str, Any]) -> bool:
     except BadInput:
         return False
     written = given.get("probability", Decimal(probability))
-    rounding = max(
-        1e-10, 10.0 ** min(-2, int(written.as_tuple().exponent)) / 2
-    )  # a tool on the way may have rounded it
+    # A tool on the way may have rounded it.
+    rounding = max(1e-10, 10.0 ** min(-2, int(written.as_tuple().exponent)) / 2)
     return abs(float(written) - probability) <= rounding and given.get("score") in (None, round(100 * probability))

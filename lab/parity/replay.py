@@ -95,7 +95,7 @@ def _tally(log: Log, subject: Subject, rules: Rules, stale_out: Path | None, pro
             elif isinstance(answer, Failure):
                 tally.skip(f"{record.where}: {answer.error}")
             else:
-                tally.add(outcome := rules.judge(record, answer))
+                tally.add(outcome := rules.outcome(record, answer))
                 if outcome.stale:
                     yield {"id": record.id, "text": record.text, "reason": outcome.stale}
 

@@ -37,7 +37,7 @@ class Rules:
     tolerance: float | None = None
     cut_off: datetime | None = None
 
-    def judge(self, record: Record, score: Score) -> Outcome:
+    def outcome(self, record: Record, score: Score) -> Outcome:
         return Outcome(
             record,
             score,
