@@ -16,14 +16,13 @@ from labcore.store.home import Home
 from labcore.store.project import Project
 from labcore.store.runs import Runs
 from release import goldens
-from release.checks import read_lines
 from release.gates import Case
+from release.lines import read_lines
 from release.payload import verified_models
+from release.pipelines import choose_pipelines
 from release.site import LOCAL, open_site
 from serving.manifest import File, Manifest, Model, Pipeline
-from serving.pipelines import DEFAULT, Guarded
-
-_STARTERS = settings.Pipeline(detector="starter", rewriter="starter-rewriter", guards=("meaning", "readability"))
+from serving.pipelines import Pipelines
 
 
 class Verified(Value):
@@ -44,8 +43,9 @@ def promote(
     dry_run: bool = False,
 ) -> Manifest:
     """`detector`, `rewriter` and `guards` take the place of the default pipeline's."""
-    default, wanted = _pipelines(project, detector, rewriter, guards)
+    wanted, default = choose_pipelines(project, detector, rewriter, guards)
     found = _find(home, wanted)
+    Pipelines.of(wanted, default, found.__getitem__)  # refuses what could not be served
     pipelines = {name: _by_digest(each, found) for name, each in wanted.items()}
     bundles, names = {each.digest: each for each in found.values()}, {each.digest: name for name, each in found.items()}
     compares = project.gates.parity or project.gates.margin is not None
@@ -76,21 +76,6 @@ def verify(home: Home, manifest: Manifest) -> Verified:
     return Verified(digest=manifest.digest, files=len(files), size=sum(file.size for file in files))
 
 
-def _pipelines(
-    project: Project, detector: str | None, rewriter: str | None, guards: Sequence[str]
-) -> tuple[str, dict[str, settings.Pipeline]]:
-    starters = not detector and project.detector == _STARTERS.detector
-    pipelines = dict(project.pipelines) or {
-        DEFAULT: _STARTERS if starters else settings.Pipeline(detector=project.detector)
-    }
-    default = project.default_pipeline or DEFAULT
-    usual = pipelines[default]
-    rewriter = rewriter or usual.rewriter
-    guards = tuple(guards) or usual.guards or (_STARTERS.guards if rewriter else ())
-    pipelines[default] = settings.Pipeline(detector=detector or usual.detector, rewriter=rewriter, guards=guards)
-    return default, dict(sorted(pipelines.items()))
-
-
 def _find(home: Home, pipelines: Mapping[str, settings.Pipeline]) -> dict[str, Bundle]:
     roles: list[tuple[str, Kind]] = [(each.detector, "detector") for each in pipelines.values()]
     roles += [(guard, "guard") for each in pipelines.values() for guard in each.guards]
@@ -105,12 +90,9 @@ def _find(home: Home, pipelines: Mapping[str, settings.Pipeline]) -> dict[str, B
 
 
 def _by_digest(pipeline: settings.Pipeline, found: Mapping[str, Bundle]) -> Pipeline:
-    guards = [found[guard] for guard in pipeline.guards]
-    if pipeline.rewriter:
-        Guarded(found[pipeline.rewriter], tuple(guards))  # refuses what could not be served
     return Pipeline(
         detector=found[pipeline.detector].digest,
-        guards=tuple(guard.digest for guard in guards),
+        guards=tuple(found[guard].digest for guard in pipeline.guards),
         rewriter=found[pipeline.rewriter].digest if pipeline.rewriter else None,
     )
 
