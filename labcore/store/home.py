@@ -1,21 +1,18 @@
 """The folder that holds the lab's state."""
 
 import os
-import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
 from labcore.store.cache import Cache
 from labcore.store.models import Models
 from labcore.store.project import Project
+from labcore.store.scratch import scratch
 from labcore.store.shared import Shared
 
 if TYPE_CHECKING:
@@ -68,22 +65,6 @@ class Home:
     def cache(self) -> Cache:
         return Cache(self.path / "cache" / "results-1.sqlite")
 
-    @contextmanager
-    def scratch(self) -> Iterator[Path]:
+    def scratch(self) -> AbstractContextManager[Path]:
         """A folder on the store's own disk, so that what is built there can be moved in at once."""
-        root = self.path / "scratch"
-        root.mkdir(parents=True, exist_ok=True)
-        for left in root.glob("*.lock"):  # by a command that was killed, if nobody holds it
-            with suppress(Timeout), FileLock(left, timeout=0):
-                _clear(left)
-        with FileLock(lock := root / f"{uuid.uuid4().hex}.lock"):
-            (folder := lock.with_suffix("")).mkdir()
-            try:
-                yield folder
-            finally:
-                _clear(lock)
-
-
-def _clear(lock: Path) -> None:
-    shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
-    lock.unlink(missing_ok=True)
+        return scratch(self.path)

@@ -31,11 +31,8 @@ class Models:
         if digest is None:
             return None
         if self.shared:
-            self.shared.fetch(self.path / digest, _verified)
-        bundle = Bundle.open(self.path / digest)
-        if bundle.digest != digest:
-            raise Unavailable(f"{bundle.path} now holds another bundle, {bundle.digest[:12]}. Add the model again.")
-        return bundle
+            self.shared.fetch(self.path / digest, _verify)
+        return _opened(self.path / digest)
 
     def publish(self, digest: str) -> None:
         if self.shared:
@@ -51,15 +48,22 @@ class Models:
         return Bundle.open(place)
 
 
-def _verified(folder: Path) -> Bundle:
+def _opened(folder: Path) -> Bundle:
     bundle = Bundle.open(folder)
+    if bundle.digest != folder.name:
+        raise Unavailable(f"{folder} now holds another bundle, {bundle.digest[:12]}. Add the model again.")
+    return bundle
+
+
+def _verify(folder: Path) -> None:
+    bundle = _opened(folder)
     bundle.verify()
     bundle.verified_source()
-    return bundle
 
 
 def _sound(place: Path) -> bool:
     try:
-        return _verified(place).digest == place.name
+        _verify(place)
     except Unavailable:
         return False
+    return True

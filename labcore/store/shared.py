@@ -4,10 +4,8 @@ Nothing in it is trusted. What is fetched is checked against its digest like any
 """
 
 import json
-import shutil
 import socket
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,6 +15,7 @@ from typing import Any
 
 from labcore.engine.errors import LabError, Refused, Unavailable
 from labcore.store.atomic import move_in, replacing
+from labcore.store.scratch import scratch
 
 # Object stores cannot rename a folder into place, so a folder counts only once this list of its files is there.
 _LISTING = ".listing.json"
@@ -35,22 +34,17 @@ class Shared:
             if not self._files.exists(self._key(folder / _LISTING)):
                 names = sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file())
                 for name in names:
-                    self._files.makedirs(self._key((folder / name).parent), exist_ok=True)
-                    self._files.put_file(str(folder / name), self._key(folder / name))
+                    with self._writing(folder / name) as key:  # a colleague may have finished the same folder by now
+                        self._files.put_file(str(folder / name), key)
                 self.write(folder / _LISTING, json.dumps(names).encode())
 
     def fetch(self, folder: Path, verify: Callable[[Path], object]) -> None:
         """If the home lacks it, and the store has it. A copy that `verify` raises on is not kept."""
         if folder.exists() or (listing := self.read(folder / _LISTING)) is None:
             return
-        draft = self.home / "scratch" / uuid.uuid4().hex / folder.name
-        try:
-            with self._reaching():
-                for name in map(PurePosixPath, json.loads(listing)):
-                    if name.is_absolute() or ".." in name.parts:
-                        raise Unavailable(f"{self._key(folder)} lists a file outside itself: {name}")
-                    (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                    self._files.get_file(self._key(folder / name), str(draft / name))
+        with scratch(self.home) as place:
+            draft = place / folder.name
+            self._download(folder, listing, draft)
             try:
                 verify(draft)
                 move_in(draft, folder)
@@ -60,8 +54,14 @@ class Shared:
             except OSError:
                 if not folder.exists():  # else another command fetched it meanwhile
                     raise
-        finally:
-            shutil.rmtree(draft.parent, ignore_errors=True)
+
+    def _download(self, folder: Path, listing: bytes, draft: Path) -> None:
+        with self._reaching():
+            for name in map(PurePosixPath, json.loads(listing)):
+                if name.is_absolute() or ".." in name.parts:
+                    raise Unavailable(f"{self._key(folder)} lists a file outside itself: {name}")
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                self._files.get_file(self._key(folder / name), str(draft / name))
 
     def names_in(self, folder: Path) -> list[str]:
         with self._reaching(), suppress(FileNotFoundError):
@@ -76,13 +76,18 @@ class Shared:
         return None
 
     def write(self, file: Path, content: bytes) -> None:
-        with self._reaching():
-            if "file" in self._files.protocol:  # elsewhere a write is whole or absent already
-                with replacing(Path(self._key(file))) as draft:
-                    draft.write_bytes(content)
-            else:
-                self._files.makedirs(self._key(file.parent), exist_ok=True)
-                self._files.pipe_file(self._key(file), content)
+        with self._reaching(), self._writing(file) as key:
+            self._files.pipe_file(key, content)
+
+    @contextmanager
+    def _writing(self, file: Path) -> Iterator[str]:
+        """Where to write it, so that it is whole or as it was. An object store sees to that itself."""
+        if _is_folder(self._files):
+            with replacing(Path(self._key(file))) as draft:
+                yield str(draft)
+        else:
+            self._files.makedirs(self._key(file.parent), exist_ok=True)
+            yield self._key(file)
 
     @contextmanager
     def claimed(self, file: Path) -> Iterator[None]:
@@ -121,7 +126,7 @@ class Shared:
         from fsspec.core import url_to_fs
 
         files, root = url_to_fs(self.url)
-        if "file" in files.protocol and not files.isdir(root):  # an unmounted share must not look like an empty one
+        if _is_folder(files) and not files.isdir(root):  # an unmounted share must not look like an empty one
             raise Unavailable(f"the shared store {root} is not a folder. Make it, or mount it.")
         return files, root
 
@@ -133,3 +138,9 @@ class Shared:
             raise
         except Exception as error:  # each file system has its own errors
             raise Unavailable(f"the shared store in lab.toml failed: {error}") from None
+
+
+def _is_folder(files: Any) -> bool:
+    from fsspec.implementations.local import LocalFileSystem
+
+    return isinstance(files, LocalFileSystem)

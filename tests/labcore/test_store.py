@@ -1,6 +1,9 @@
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from itertools import count, islice
+from pathlib import Path
 
 import pytest
 from pydantic import TypeAdapter
@@ -9,6 +12,8 @@ from labcore.engine.errors import Unavailable
 from labcore.store.atomic import replacing
 from labcore.store.bulk import Task, bulk_map
 from labcore.store.cache import Cache
+from labcore.store.home import Home
+from labcore.store.shared import Shared
 
 
 @pytest.fixture
@@ -62,3 +67,44 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         fail()
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("file", "old")]
+
+
+KILLED_FETCH = """
+import os, pathlib, sys
+from labcore.store.shared import Shared
+home = pathlib.Path(sys.argv[2])
+Shared(sys.argv[1], home).fetch(home / "thing", lambda draft: os.kill(os.getpid(), 9))
+"""
+
+
+@pytest.fixture
+def sender(tmp_path):
+    (tmp_path / "store").mkdir()
+    (tmp_path / "sender" / "thing").mkdir(parents=True)
+    (tmp_path / "sender" / "thing" / "weights").write_text("whole")
+    return Shared(str(tmp_path / "store"), tmp_path / "sender")
+
+
+def test_scratch_that_nobody_holds_is_cleared_and_the_rest_is_not(sender, tmp_path):
+    sender.send(sender.home / "thing")
+    home = Home(tmp_path / "home")
+    with home.scratch() as in_use:
+        subprocess.run([sys.executable, "-c", KILLED_FETCH, sender.url, home.path])
+        assert len(list(home.path.glob("scratch/*/thing/weights"))) == 1
+        (home.path / "scratch" / "without-a-lock").mkdir()
+        with home.scratch() as second:
+            assert set(home.path.glob("scratch/*/")) == {in_use, second}
+    assert list(home.path.glob("scratch/*")) == []
+
+
+def test_a_sender_that_dies_does_not_damage_what_a_colleague_has_sent(sender, tmp_path, monkeypatch):
+    def dies_half_way(self, here, there):
+        monkeypatch.undo()
+        sender.send(sender.home / "thing")  # the colleague, meanwhile
+        Path(there).write_text("wh")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("fsspec.implementations.local.LocalFileSystem.put_file", dies_half_way)
+    with pytest.raises(KeyboardInterrupt):
+        sender.send(sender.home / "thing")
+    assert (tmp_path / "store" / "thing" / "weights").read_text() == "whole"
