@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from labcore.engine.errors import LabError
+from labcore.engine.errors import LabError, Unavailable
 from serving.options import API_KEY_VARIABLE, HELP, Options
 from serving.pipelines import Pipelines
 from serving.server import serve
@@ -28,8 +28,15 @@ def main() -> None:
         digest = pipelines.release or pipelines.detectors[pipelines.default].digest
         serve(pipelines, options, lambda url: print(f"Serving {digest[:12]} at {url}", flush=True))
     except LabError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_code)
+        _fail(error)
+    except OSError as error:
+        _fail(Unavailable(f"{error.filename}: {error.strerror}"))
+    os._exit(0)  # a deploy is waiting, and freeing the models one object at a time gains nothing
+
+
+def _fail(error: LabError) -> None:
+    print(f"error: {error}", file=sys.stderr)
+    sys.exit(error.exit_code)
 
 
 if __name__ == "__main__":

@@ -34,6 +34,9 @@ class Admission:
         try:
             with (self._metrics.rewrite_seconds if is_rewrite else self._metrics.seconds).time():
                 return await self._app(scope, receive, counted)
+        except Exception:  # Starlette answers for a crash further out, where it would not be counted
+            self._metrics.requests.labels(500).inc()
+            raise
         finally:
             self._in_flight[is_rewrite] -= 1
 

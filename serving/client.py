@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 FLAG, FLAG_VARIABLE = "paritylab-pipeline", "PARITYLAB_PIPELINE"
 
+_JSON = {"Content-Type": "application/json"}
+
 
 class Window(BaseModel, frozen=True):
     start: int
@@ -72,7 +74,8 @@ def connect(url: str, api_key: str | None, timeout: float | httpx.Timeout) -> ht
     socket = url.removeprefix("unix://") if url.startswith("unix://") else None
     return httpx.Client(
         base_url="http://localhost" if socket else url,
-        transport=httpx.HTTPTransport(uds=socket),
+        # Reading the certificates takes longer than a scan, and only TLS uses them.
+        transport=httpx.HTTPTransport(uds=socket, verify=not url.startswith(("http://", "unix://"))),
         headers={"Authorization": f"Bearer {api_key}"} if api_key else None,
         timeout=timeout,
         trust_env=False,
@@ -83,15 +86,17 @@ def send_when_there_is_room(
     client: httpx.Client, method: str, path: str, body: object, **headers: str
 ) -> httpx.Response:
     """For a job that can wait a minute for a full queue."""
-    content = None if body is None else json.dumps(body)  # escaped, so that any string can be sent
     for _ in range(60):
-        response = client.request(
-            method, path, content=content, headers={"Content-Type": "application/json", **headers}
-        )
+        response = client.request(method, path, content=_encoded(body), headers=_JSON | headers)
         if response.status_code != httpx.codes.TOO_MANY_REQUESTS:
             break
         time.sleep(1)
     return response
+
+
+def _encoded(body: object) -> str | None:
+    """Escaped, so that any string can be sent. httpx's own encoding fails on a lone surrogate."""
+    return None if body is None else json.dumps(body)
 
 
 class Client:
@@ -140,7 +145,8 @@ class Client:
         return response.json() | {"missing_pipeline": missing}
 
     def _post(self, path: str, body: dict[str, Any]) -> httpx.Response:
+        timeout = self._timeout + body.get("seconds", 0)
         try:
-            return self._http.post(path, json=body, timeout=self._timeout + body.get("seconds", 0))
+            return self._http.post(path, content=_encoded(body), headers=_JSON, timeout=timeout)
         except httpx.HTTPError as error:
             raise ServiceError(None, f"the service did not answer: {error}") from error

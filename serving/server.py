@@ -6,9 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from labcore.engine.errors import BadInput, Unavailable
 from serving.app import create_app
+from serving.lingering import Lingering
 from serving.options import Options, check_api_key
 from serving.pipelines import Pipelines
 
@@ -18,10 +20,10 @@ def serve(pipelines: Pipelines, options: Options, on_ready: Callable[[str], None
     check_api_key(options.api_key)
     if not (0 <= options.port <= 65535 and options.queue >= 1 and options.threads_per_batch >= 1):
         raise BadInput("--port must be from 0 to 65535, and --queue and --threads-per-batch at least 1")
-    app = create_app(pipelines, options)
+    app: ASGIApp = create_app(pipelines, options)
     with _listen_on(options.socket) if options.socket else listen(options.host, options.port) as listener:
         # A connection that was kept open would outlive a switch, and be cut when this release is stopped.
-        headers = [("connection", "close")] if options.socket else None
+        app, headers = (Lingering(app), [("connection", "close")]) if options.socket else (app, None)
         config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False, headers=headers)
         server = uvicorn.Server(config)
         # uvicorn raises the signal again once it has drained, which would otherwise end us as a failure.

@@ -34,6 +34,9 @@ def test_the_flag_picks_the_pipeline_and_a_rollback_falls_back(two_pipelines, bu
         assert "which the service lacks" in caplog.text
         with pytest.raises(ServiceError, match="empty"):
             app.scan(" ")
+        with pytest.raises(ServiceError) as refusal:
+            app.scan("half a character: \ud83d")
+        assert refusal.value.status == 422
 
 
 def test_a_provider_decides_by_the_users_context(two_pipelines):

@@ -1,6 +1,8 @@
 import http.client
 import signal
 import stat
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -9,9 +11,13 @@ from pathlib import Path
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from starlette.testclient import TestClient
 
 from lab.local_service import local_service
 from labcore.engine.windows import MAX_TEXT_BYTES
+from serving.app import create_app
+from serving.options import Options
+from serving.pipelines import Pipelines
 from serving.schema import MAX_REQUEST_BYTES
 from tests.conftest import read_jsonl, run_lab
 
@@ -98,6 +104,19 @@ def test_health_metrics_and_schema(client, bundle):
     assert client.get("/healthz").json()["digest"] == bundle.digest
     assert "429" in client.get("/openapi.json").json()["paths"]["/v1/scan"]["post"]["responses"]
     assert client.base_url.host == "127.0.0.1"
+
+
+def test_a_crash_is_counted(bundle, monkeypatch):
+    monkeypatch.setattr("labcore.engine.network.ExactNetwork.run", lambda *_: 1 / 0)
+    with TestClient(create_app(Pipelines.open(bundle.path), Options()), raise_server_exceptions=False) as client:
+        assert client.post("/v1/scan", json={"text": "Hello."}).status_code == 500
+        assert 'paritylab_requests_total{status="500"} 1.0' in client.get("/metrics").text
+
+
+def test_a_key_file_that_is_not_there_is_named(bundle):
+    command = [sys.executable, "-m", "serving", bundle.path, "--port=0", "--api-key-file=gone"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (3, "error: gone: No such file or directory\n")
 
 
 def test_a_full_queue_answers_429_and_shutdown_finishes_what_is_in_flight(bundle):
