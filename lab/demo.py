@@ -26,7 +26,7 @@ from labcore.engine.detector import Score
 from labcore.engine.values import Value
 from labcore.store.home import Home
 from serving.rewriting.results import Rewrite
-from serving.selftest import INVENTED_SUBJECT, REWORDED, SOURCE
+from serving.sample import INVENTED_SUBJECT, REWORDED, SOURCE
 
 _CLIENTS = 8
 _COPY = "demo-copy"

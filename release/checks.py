@@ -3,19 +3,17 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import httpx
-from pydantic import Field, JsonValue, ValidationError
+from pydantic import Field, JsonValue
 
-from labcore.engine.errors import BadInput, Refused, problems
+from labcore.engine.errors import Refused
 from labcore.engine.values import Value
-from serving import selftest
-from serving.client import send_when_there_is_room
+from serving.client import Rewrite, Scan, send_when_there_is_room
 from serving.manifest import Manifest, Pipeline
 from serving.options import PROBE_HEADER
-from serving.schema import Rewritten
+from serving.sample import SOURCE
 
 
 class Replay(Value):
@@ -34,21 +32,8 @@ class Recorded(Value):
     answer: JsonValue
 
 
-def read_lines(path: Path, kind: type[Value]) -> list[Any]:
-    """JSON Lines, of which there must be some."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except (OSError, UnicodeDecodeError) as error:
-        raise BadInput(f"cannot read {path}: {getattr(error, 'strerror', 'it is not in UTF-8')}") from None
-    found = []
-    for number, line in enumerate(lines, 1):
-        try:
-            found += [kind.model_validate_json(line)] if line.strip() else []
-        except ValidationError as error:
-            raise BadInput(f"{path}, line {number}, cannot be used\n{problems(error)}") from None
-    if not found:
-        raise BadInput(f"{path} is empty")
-    return found
+class _GuardedRewrite(Rewrite, frozen=True):
+    guards: frozenset[str]
 
 
 def serving(client: httpx.Client) -> str | None:
@@ -75,38 +60,46 @@ def replay_goldens(client: httpx.Client, manifest: Manifest) -> Replay:
     for name, pipeline in manifest.pipelines.items():
         goldens = manifest.models[pipeline.detector].goldens
         # The default is asked for as the app would ask, without its name.
-        body = {"texts": [golden.text for golden in goldens], "id": "golden"}
-        response = _send(client, "POST", "/v1/scan", body | ({} if name == manifest.default else {"pipeline": name}))
-        try:
-            answers = response.json()["results"]
-            for number, (golden, answer) in enumerate(zip(goldens, answers, strict=True), 1):
-                differences.append(difference := abs(answer["log_odds"] - golden.log_odds))
-                if (answer["pipeline"], answer["digest"]) != (name, pipeline.detector):
-                    faults.append(f"{name}, text {number}: answered by {answer['pipeline']}, {answer['digest'][:12]}")
-                elif answer["band"] != golden.band or not difference <= manifest.tolerance:
-                    said = f"{answer['log_odds']:.6g} ({answer['band']})"
-                    faults.append(
-                        f"{name}, text {number}: {said}, and the lab had {golden.log_odds:.6g} ({golden.band})"
-                    )
-        except (ValueError, KeyError, TypeError):
-            raise Refused(
-                f"the answer for {name} is not a list of scores: {response.status_code} {response.text[:200]}"
-            ) from None
-        if pipeline.rewriter:
-            _try_a_rewrite(client, name, pipeline)
+        scans = _scans(client, [golden.text for golden in goldens], None if name == manifest.default else name)
+        for number, (golden, scan) in enumerate(zip(goldens, scans, strict=True), 1):
+            differences.append(difference := abs(scan.log_odds - golden.log_odds))
+            if (scan.pipeline, scan.digest) != (name, pipeline.detector):
+                faults.append(f"{name}, text {number}: answered by {scan.pipeline}, {scan.digest[:12]}")
+            elif scan.band != golden.band or not difference <= manifest.tolerance:
+                said, had = (f"{each.log_odds:.6g} ({each.band})" for each in (scan, golden))
+                faults.append(f"{name}, text {number}: {said}, and the lab had {had}")
     if faults or not differences:
         raise Refused("\n  ".join([f"{len(faults)} of {len(differences)} golden texts scored wrongly", *faults[:5]]))
     return Replay(texts=len(differences), same_bits=not any(differences), max_difference=max(differences))
 
 
-def _try_a_rewrite(client: httpx.Client, name: str, pipeline: Pipeline) -> None:
+def _scans(client: httpx.Client, texts: Sequence[str], pipeline: str | None) -> list[Scan]:
+    """As the app's client reads them, which allows for a service of another version."""
+    body = {"texts": texts, "id": "golden"}
+    response = _send(client, "POST", "/v1/scan", body | {"pipeline": pipeline} if pipeline else body)
+    with suppress(ValueError, KeyError, TypeError):
+        if len(scans := [Scan.model_validate(each) for each in response.json()["results"]]) == len(texts):
+            return scans
+    raise Refused(
+        f"the answer for {pipeline or 'the default pipeline'} is not a list of scores: "
+        f"{response.status_code} {response.text[:200]}"
+    )
+
+
+def try_rewriters(client: httpx.Client, manifest: Manifest) -> None:
     """A sampled text can differ between CPUs, so this asks only that the right models work."""
-    response = _send(client, "POST", "/v1/rewrite", {"text": selftest.SOURCE, "pipeline": name})
+    for name, pipeline in manifest.pipelines.items():
+        if pipeline.rewriter:
+            _try_a_rewrite(client, name, pipeline)
+
+
+def _try_a_rewrite(client: httpx.Client, name: str, pipeline: Pipeline) -> None:
+    response = _send(client, "POST", "/v1/rewrite", {"text": SOURCE, "pipeline": name})
     try:
-        answer = Rewritten.model_validate_json(response.content)
+        answer = _GuardedRewrite.model_validate_json(response.content)
     except ValueError:
         raise Refused(f"the answer for {name} is not a rewrite: {response.status_code} {response.text[:200]}") from None
-    if (answer.digest, set(answer.guards)) != (pipeline.rewriter, set(pipeline.guards)):
+    if (answer.digest, answer.guards) != (pipeline.rewriter, set(pipeline.guards)):
         raise Refused(f"{name} rewrote with other models than the manifest's")
     if failed := next((each for each in answer.paragraphs if each.outcome not in ("rewritten", "rejected")), None):
         raise Refused(f"{name} cannot rewrite: {failed.reason}")
@@ -146,9 +139,8 @@ def shape_changes(was: JsonValue, now: JsonValue, where: str) -> Iterator[str]:
 
 
 def _send(client: httpx.Client, method: str, path: str, body: object) -> httpx.Response:
+    """A full queue is waited for, since load is no fault of a release."""
     try:
-        return send_when_there_is_room(
-            client, method, path, body, **{PROBE_HEADER: "1"}
-        )  # load is no fault of a release
+        return send_when_there_is_room(client, method, path, body, **{PROBE_HEADER: "1"})
     except httpx.HTTPError as error:
-        raise Refused(f"{path} gave no answer: {error or type(error).__name__}") from None
+        raise Refused(f"{path} gave no answer: {str(error) or type(error).__name__}") from None

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -93,14 +93,14 @@ def deploy(
 ) -> None:
     """Test the release on the target, and switch to it. On any failure, users keep the one that they had."""
     with _opened(target, as_json) as (session, site):
-        from release import checks, deploy, operations
+        from release import checks, deploy, lines, operations
 
         manifest, file = _promoted(), session.project.release.requests
-        requests = checks.read_lines(file, checks.Recorded) if file else []
+        requests = lines.read_lines(file, checks.Recorded) if file else []
         if dry_run:
             return session.show(operations.preview_deploy(session.home, site, manifest), _render_preview)
-        key = False if no_key else check_api_key(os.environ.get(API_KEY_VARIABLE))
-        return session.show(deploy.deploy(session.home, site, manifest, requests, key), render_deployed)  # type: ignore[arg-type]
+        key: str | Literal[False] | None = False if no_key else check_api_key(os.environ.get(API_KEY_VARIABLE))
+        return session.show(deploy.deploy(session.home, site, manifest, requests, key), render_deployed)
 
 
 @app.command()
@@ -177,6 +177,7 @@ def render_deployed(deployed: "Deployed") -> str:
         f"{deployed.digest[:12]} {'is' if deployed.changed else 'was already'} live at {deployed.url}{before}\n"
         f"  {goldens.texts} golden texts: no flip, and {bits}"
         + (f"\n  {deployed.requests} recorded requests keep their shape" if deployed.requests else "")
+        + "".join(f"\n  not tested: {each}" for each in deployed.skipped)
     )
 
 

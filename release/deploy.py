@@ -33,6 +33,7 @@ class Deployed(Value):
     changed: bool  # False if all of it was live already
     goldens: Replay
     requests: int
+    skipped: tuple[str, ...] = ()  # the tests that had nothing to run on
 
 
 class StepFailed(Refused):
@@ -49,6 +50,8 @@ def deploy(
     api_key: str | Literal[False] | None = None,
 ) -> Deployed:
     """Without `api_key`, the key that the target has is kept. With False, it has none from now on."""
+    from serving import selftest  # it imports the model runtime, which a rollback must not wait for
+
     site.front.check_installed(site.settings)
     with site.lock():
         recover(site)
@@ -68,23 +71,22 @@ def deploy(
             )
             attempt.step("verify")
             _verify(site, manifest)
-            if (
-                (live := site.state.live)
-                and live.model_copy(update={"number": 0}) == candidate
-                and site.key(live) == key
-            ):
+            if live := _live_twin(site, candidate, key):
                 return _already_live(attempt, live, requests)
             attempt.step("test")
             candidate = attempt.enter(candidate, key)
             runner.test(candidate)
-            return _go_live(attempt, candidate, manifest, requests, site.state.stack)
+            skipped = tuple(selftest.skipped(manifest))
+            deployed = _go_live(attempt, candidate, manifest, requests, site.state.stack)
+            return deployed.model_copy(update={"skipped": skipped})
 
 
 def rollback(site: Site) -> Deployed:
     """Back to the code, models and configuration that were live before, from the target's own history."""
     with site.lock(wait=_ROLLBACK_WAITS):
         restored, interrupted = displaced(site), site.state.leaving
-        recover(site)
+        if interrupted or site.state.pending:  # else this would only restart what is about to be replaced
+            recover(site)
         if restored:  # users had the interrupted deploy's release, so undoing that was the rollback
             return _result(site, restored, interrupted[-1].deployment, site.confirm(restored), ())
         *below, earlier, _ = previous_and_live(site)
@@ -161,13 +163,14 @@ def _go_live(
     with site.client(candidate) as client:  # before any user can meet it
         attempt.step("goldens")
         checks.replay_goldens(client, manifest)
+        checks.try_rewriters(client, manifest)
         attempt.step("requests")
         checks.replay_requests(client, requests)
     attempt.step("switch")
     site.save(leaving=(*others, Leaving(deployment=candidate, served=True)))
     site.front.open(candidate)
     attempt.step("smoke test")
-    goldens = _smoke_test(site, candidate, requests)
+    goldens = _smoke_test(site, candidate, requests, rewriters=False)  # this same instance has just rewritten
     attempt.step("record")
     done = Event(
         action=attempt.action,
@@ -191,9 +194,16 @@ def _go_live(
     return _result(site, candidate, previous, goldens, requests)
 
 
+def _live_twin(site: Site, candidate: Deployment, key: str | None) -> Deployment | None:
+    """The live deployment, if the candidate would change nothing."""
+    live = site.state.live
+    same = live and live.model_copy(update={"number": candidate.number}) == candidate and site.key(live) == key
+    return live if same else None
+
+
 def _already_live(attempt: _Attempt, live: Deployment, requests: Sequence[Recorded]) -> Deployed:
     attempt.step("smoke test")
-    return _result(attempt.site, live, live, _smoke_test(attempt.site, live, requests), requests)
+    return _result(attempt.site, live, live, _smoke_test(attempt.site, live, requests, rewriters=True), requests)
 
 
 def _verify(site: Site, manifest: Manifest) -> None:
@@ -203,8 +213,8 @@ def _verify(site: Site, manifest: Manifest) -> None:
         )
 
 
-def _smoke_test(site: Site, deployment: Deployment, requests: Sequence[Recorded]) -> Replay:
-    goldens = site.confirm(deployment)
+def _smoke_test(site: Site, deployment: Deployment, requests: Sequence[Recorded], rewriters: bool) -> Replay:
+    goldens = site.confirm(deployment, rewriters)
     with site.client(deployment, at_front=True) as client:
         checks.replay_requests(client, requests)
     return goldens

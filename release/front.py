@@ -16,6 +16,8 @@ from release.state import Deployment
 
 GRACE_SECONDS = 1.0  # for a connection that was made just before a switch to be taken up
 _WITH_SBIN = 'PATH="$PATH:/usr/local/sbin:/usr/sbin"'
+# Without -e it first opens the system's error log. Before 1.19.5 there is no -e.
+_START = f'{_WITH_SBIN}; e="-e stderr"; nginx $e -v 2>/dev/null || e=; exec nginx $e -p "$PWD" -c nginx.conf'
 
 _NGINX = """\
 daemon off;
@@ -95,7 +97,7 @@ class Front:
         if f":{settings.port};".encode() in current and f" {listen};".encode() not in current:
             self._nginx.stop(settings.drain_seconds, "QUIT")
         if not self._nginx.is_running():
-            self._nginx.start("sh", "-c", f'{_WITH_SBIN}; exec nginx -e stderr -p "$PWD" -c nginx.conf')
+            self._nginx.start("sh", "-c", _START)
         elif changed:
             self._nginx.signal("HUP")
 

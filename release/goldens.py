@@ -1,5 +1,6 @@
 """The texts whose scores a release must reproduce wherever it runs."""
 
+import logging
 from collections.abc import Sequence
 
 from pydantic import ConfigDict
@@ -9,9 +10,11 @@ from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector, Failure
 from labcore.engine.errors import BadInput
 from labcore.engine.values import Value
-from serving import selftest
+from serving import sample
 from serving.manifest import Golden, GoldenPair
 from serving.schema import MAX_TEXTS
+
+log = logging.getLogger(__name__)
 
 # Written for this purpose. Between them they reach each normalisation step, each caution, and a second window.
 _TEXTS = (
@@ -44,15 +47,17 @@ def scored(bundle: Bundle, own: Sequence[str], tolerance: float) -> tuple[Golden
             raise BadInput(f"the golden text {text[:40]!r} cannot be scored: {score.error}")
         if bands.distance_to_edge(score.log_odds) > tolerance:
             goldens.append(Golden(text=text, log_odds=score.log_odds, band=score.band))
+        else:
+            log.warning("The golden text %r is left out: it is within the tolerance of a band's edge.", text[:40])
     if not goldens:
         raise BadInput("every golden text is within the tolerance of a band's edge. Lower the tolerance.")
     return tuple(goldens)
 
 
 def checked(bundle: Bundle) -> tuple[GoldenPair, ...]:
-    rewrites = [selftest.REWORDED, selftest.INVENTED_SUBJECT, selftest.BROKEN]
-    results = load_guard(bundle).check(selftest.SOURCE, rewrites)
+    rewrites = [sample.REWORDED, sample.INVENTED_SUBJECT, sample.BROKEN]
+    results = load_guard(bundle).check(sample.SOURCE, rewrites)
     return tuple(
-        GoldenPair(source=selftest.SOURCE, rewrite=rewrite, passed=result.passed)
+        GoldenPair(source=sample.SOURCE, rewrite=rewrite, passed=result.passed)
         for rewrite, result in zip(rewrites, results, strict=True)
     )

@@ -89,7 +89,7 @@ class Site:
         except Refused as error:
             raise Refused(f"{error}\n{runner.log(deployment)}".strip()) from None
 
-    def confirm(self, deployment: Deployment) -> checks.Replay:
+    def confirm(self, deployment: Deployment, rewriters: bool = True) -> checks.Replay:
         """That users, at the front door, get this deployment's right answers."""
         with self.client(deployment, at_front=True) as client:
             try:
@@ -98,7 +98,10 @@ class Site:
                 )
             except Refused as error:
                 raise Refused(f"at the front door, {error}\n{self.front.trouble()}".strip()) from None
-            return checks.replay_goldens(client, self.manifest(deployment.release))
+            goldens = checks.replay_goldens(client, manifest := self.manifest(deployment.release))
+            if rewriters:
+                checks.try_rewriters(client, manifest)
+            return goldens
 
     def client(self, deployment: Deployment, at_front: bool = False) -> httpx.Client:
         address = self.front.address(deployment.settings) if at_front else self.layout.socket(deployment)

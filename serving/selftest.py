@@ -7,17 +7,14 @@ from pathlib import Path
 
 from guards.guard import FAILED
 from guards.loading import load_guard
+from guards.settings import GuardSpec
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector, Score
 from labcore.engine.errors import LabError
 from labcore.engine.rewriter import Remote, RewriterSpec
 from labcore.engine.writers import load_writer
 from serving.manifest import MANIFEST, Manifest, Model
-
-SOURCE = "The old bridge was repaired last spring, and traffic has been lighter since."
-REWORDED = "The old bridge was fixed last spring, and traffic has been lighter ever since."
-INVENTED_SUBJECT = "Volunteers repaired the old bridge last spring, and traffic has been lighter since."
-BROKEN = "The old bridge were repair last spring, and traffic have be lighter since."
+from serving.sample import BROKEN, INVENTED_SUBJECT, REWORDED, SOURCE
 
 
 def failures(folder: Path) -> Iterator[str]:
@@ -26,13 +23,23 @@ def failures(folder: Path) -> Iterator[str]:
         model = manifest.models[digest]
         tests: dict[str, Callable[[Bundle], Iterator[str]]] = {
             "guard": partial(_guard, model=model),
-            "rewriter": _rewriter,
+            "rewriter": partial(_rewriter, model=model),
             "detector": _detector,
         }
         found = tests[model.kind](bundle)
         yield from (f"{model.name}: {failure}" for failure in found)
     if "torch" in sys.modules:
         yield "production's code imports torch"
+
+
+def skipped(manifest: Manifest) -> Iterator[str]:
+    """The tests that this release gives nothing to run on."""
+    guards = (GuardSpec.model_validate(model.spec) for model in manifest.models.values() if model.kind == "guard")
+    if not any(guard.signature.task == "meaning" for guard in guards):
+        yield "that an invented subject is rejected, since the release has no guard of meaning"
+    for model in manifest.models.values():
+        if model.kind == "rewriter" and _is_remote(model):
+            yield f"that one seed gives {model.name} the same drafts, since it runs on a server"
 
 
 def _detector(bundle: Bundle) -> Iterator[str]:
@@ -44,12 +51,16 @@ def _detector(bundle: Bundle) -> Iterator[str]:
         yield "its scores depend on the batch on this machine"
 
 
-def _rewriter(bundle: Bundle) -> Iterator[str]:
+def _rewriter(bundle: Bundle, model: Model) -> Iterator[str]:
     """A server is not in the release, and so is asked only once the service runs."""
-    if not isinstance(bundle.spec_of("rewriter", RewriterSpec).signature, Remote):
+    if not _is_remote(model):
         writer = load_writer(bundle)
         if writer.draft([SOURCE], 1, seed=0) != writer.draft([SOURCE], 1, seed=0):
             yield "one seed gives it different drafts on this machine"
+
+
+def _is_remote(rewriter: Model) -> bool:
+    return isinstance(RewriterSpec.model_validate(rewriter.spec).signature, Remote)
 
 
 def _guard(bundle: Bundle, model: Model) -> Iterator[str]:

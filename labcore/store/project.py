@@ -70,9 +70,11 @@ class Gates(Value):
     least_catch: float = Field(default=0.9, gt=0, lt=1)  # that a certificate must promise
 
     @model_validator(mode="after")
-    def _margin_has_a_set(self) -> Self:
+    def _every_setting_applies(self) -> Self:
         if self.margin is not None and not self.test_set:
             raise ValueError("margin needs a test_set")
+        if "least_catch" in self.model_fields_set and not self.guards_certified:
+            raise ValueError("least_catch needs guards_certified = true")
         return self
 
 

@@ -12,7 +12,7 @@ import pytest
 from labcore.engine.detector import Detector
 from release.host import Host
 from tests.conftest import write_jsonl
-from tests.release.conftest import TEXT, free_port
+from tests.release.conftest import TEXT, free_port, program
 
 EVERY_KIND = ["socket", "nginx", "nginx+ssh", "docker+nginx", "docker+nginx+ssh"]
 WEIGHTS = "score.onnx.data"
@@ -59,8 +59,8 @@ CODE_FAULTS = {
     "failing test": ("serving/selftest.py", 'if "torch" in sys', 'if "numpy" in sys', "test", "imports torch"),
     "no start": (
         "serving/server.py",
-        "    app = create_app",
-        "    import nothing\n    app = create_app",
+        "    check_api_key(",
+        "    import nothing\n    check_api_key(",
         "start",
         "'nothing'",
     ),
@@ -156,7 +156,7 @@ def test_a_rollback_restores_code_models_and_configuration(target, bundle, with_
 
 @pytest.mark.parametrize("target", ["nginx", "docker+nginx"], indirect=True)
 def test_a_failed_first_deploy_leaves_nothing_running(target, monkeypatch):
-    def fails(*_):
+    def fails(*_, **__):
         from labcore.engine.errors import Refused
 
         raise Refused("planted")
@@ -389,3 +389,30 @@ def test_start_takes_back_an_interrupted_stop_and_a_hung_service_is_not_waited_f
     assert (target("start").code, target.scan().status_code) == (0, 200)
     target.services()[0].suspend()
     assert (target("rollback").code, target.scan().json()["digest"], len(target.services())) == (0, bundle.digest, 1)
+
+
+@pytest.mark.parametrize("target", ["nginx"], indirect=True)
+def test_a_refusal_of_a_long_request_reaches_the_user_through_nginx(target, monkeypatch):
+    monkeypatch.setenv("PARITYLAB_API_KEY", "secret")
+    target.ship("tiny")
+    assert {target.scan("wrong", text="a" * 1_500_000).status_code for _ in range(10)} == {401}
+    assert target.scan("secret", text="a" * 17_000_000).status_code == 413
+
+
+@pytest.mark.parametrize("target", ["nginx"], indirect=True)
+def test_an_nginx_from_before_1_19_5_will_do(target, tmp_path, monkeypatch):
+    (old := tmp_path / "nginx").write_text(f'#!/bin/sh\n[ "$1" != -e ] && exec {program("nginx")} -e stderr "$@"')
+    old.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    assert (target.ship("tiny").code, target.scan().status_code) == (0, 200)
+
+
+def test_a_rollback_loads_no_model_runtime_and_does_not_restart_what_it_replaces(target, bundle):
+    target.ship("tiny")
+    target.ship("other")
+    [crashed] = target.services()
+    crashed.kill()
+    script = "import sys; from release.cli import app; app(standalone_mode=False); print('onnxruntime' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script, "rollback", "prod"], capture_output=True, text=True)
+    assert (done.stdout.split()[-1], target.scan().json()["digest"]) == ("False", bundle.digest)
+    assert int((target.root / "run" / "2" / "pid").read_text()) == crashed.pid

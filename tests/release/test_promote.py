@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from guards.loading import load_guard
 from lab.models import making
 from lab.models.adding import add_model
-from labcore.engine.errors import Refused
+from labcore.engine.errors import Refused, Unavailable
+from labcore.store.home import Home
 from labcore.store.shared import Shared
 from release.checks import shape_changes
 from serving.manifest import Manifest
@@ -40,21 +41,13 @@ def test_without_gates_the_manifest_says_that_nothing_backs_it(release, bundle, 
     assert Path("manifest.lock").read_text() == text == Manifest.read(Path("manifest.lock")).text()
 
 
-def test_the_digest_covers_every_value(release, bundle):
-    stored = release("promote", "--detector", "tiny").json
-
-    def edits(value):
-        if isinstance(value, dict | list):
-            for key in value if isinstance(value, dict) else range(len(value)):
-                for edited in edits(value[key]):
-                    (copy := value.copy())[key] = edited
-                    yield copy
-        else:
-            yield value - 1 if type(value) in (int, float) else f"{value}x"
-
-    for edited in edits(stored):
-        with pytest.raises(Refused):
-            Manifest.parse(json.dumps(edited).encode(), "it")
+def test_a_golden_text_at_a_bands_edge_is_left_out_aloud(release, variant, detector):
+    edge = detector.score(["Mine."])[0].probability
+    changed = variant(f"[bands]\nthreshold = {edge}")
+    Path("lab.toml").write_text(f'[release]\ngoldens = "{write_jsonl("own.jsonl", [{"text": "Mine."}])}"')
+    promoted = release("promote", "--detector", "variant")
+    assert "Mine." not in [golden["text"] for golden in promoted.json["models"][changed.digest]["goldens"]]
+    assert "'Mine.' is left out" in promoted.err
 
 
 def test_release_builds_no_model(release, own_home):
@@ -131,7 +124,8 @@ def test_a_guard_must_be_certified_and_must_reject_an_invented_subject(target, r
         ).digest
         for each in (-99.0, 99.0)
     )
-    assert target.ship("tiny", "--guard", strict).code == 0
+    assert "no guard of meaning" in target.ship("tiny").json["skipped"][0]
+    assert target.ship("tiny", "--guard", strict).json["skipped"] == []
     result = target.ship("tiny", "--guard", lenient)
     assert (result.json["step"], "invents a subject" in result.err) == ("test", True)
     target.configure({"gates": {"guards_certified": True}})
@@ -147,6 +141,7 @@ def test_a_guard_must_be_certified_and_must_reject_an_invented_subject(target, r
         ('[targets.a]\nhost = "-oProxyCommand=x"', "targets.a.host"),
         ('[pipelines.a]\ndetector = "x"\n[pipelines.b]\ndetector = "y"', "exactly one pipeline"),
         ("[gates]\nmargin = 0.1", "margin needs a test_set"),
+        ("[gates]\nleast_catch = 0.95", "least_catch needs guards_certified"),
     ],
 )
 def test_a_bad_lab_toml_is_named(release, toml, says):
@@ -216,6 +211,20 @@ def test_what_comes_from_the_store_is_verified(release, lab, own_home, bundle, t
     shutil.rmtree(tmp_path / "empty")
     (shared / ".listing.json").write_text('["../../outside"]')
     assert "outside itself" in release("verify").err
+
+
+def test_another_bundle_in_its_place_in_the_store_is_not_kept(home, bundle, other, tmp_path):
+    (store := tmp_path / "store").mkdir()
+    for each in (bundle, other):
+        Home(home.path, str(store)).models.publish(each.digest)
+    place, models = store / "models" / bundle.digest, Home(tmp_path / "empty", str(store)).models
+    place.rename(tmp_path / "aside")
+    (store / "models" / other.digest).rename(place)
+    with pytest.raises(Unavailable, match="another bundle"):
+        models.find(bundle.digest)
+    shutil.rmtree(place)
+    (tmp_path / "aside").rename(place)
+    assert models.find(bundle.digest).digest == bundle.digest
 
 
 def test_one_home_at_a_time_holds_the_ledger(tmp_path, monkeypatch):

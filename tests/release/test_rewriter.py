@@ -39,7 +39,9 @@ def test_rewriters_ship_behind_the_flag_and_never_hold_up_a_scan(
     scripted(answer)
     target.configure(pipelines(next="scripted", local="tiny-rewriter"), queue=3)
     release("promote")
-    assert target("deploy").code == 0
+    assert target("deploy").json["skipped"] == [
+        "that one seed gives scripted the same drafts, since it runs on a server"
+    ]
     with Client(target.url) as app, connect(target.url, None, 60) as http, ThreadPoolExecutor(3) as pool:
         with pytest.raises(ServiceError, match="There are: local, next"):
             app.rewrite(PROSE)
