@@ -8,25 +8,26 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
-from onnxscript import rewriter
 from torch import nn
 
 from labcore.engine.errors import Unavailable
 
 GRAPH = "score.onnx"
-# A rule with several outputs is tried on every pair of nodes, which takes minutes on a deep model and gains nothing.
-_LINEAR_RULES = [rule for rule in rewriter._DEFAULT_REWRITE_RULES if rule._target_pattern.has_single_output_node]
 
 
 def export(module: nn.Module, folder: Path, name: str = GRAPH) -> None:
     """Write the graph and its weights. The module's parameters name the graph's inputs."""
+    from onnxscript import rewriter  # slow to import, and this module is imported to load a model too
+
+    # A rule with several outputs is tried on every pair of nodes: minutes on a deep model, for no gain.
+    linear_rules = [rule for rule in rewriter._DEFAULT_REWRITE_RULES if rule._target_pattern.has_single_output_node]
     names = list(inspect.signature(module.forward).parameters)
     ids = torch.arange(3 * 8).view(3, 8) % 7 + 5
     example = {"input_ids": ids, "attention_mask": (torch.arange(8) < torch.tensor([[8], [5], [7]])).long()}
     any_size = torch.export.Dim.DYNAMIC
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"), patch.object(rewriter, "_DEFAULT_REWRITE_RULES", _LINEAR_RULES):
+        with warnings.catch_warnings(action="ignore"), patch.object(rewriter, "_DEFAULT_REWRITE_RULES", linear_rules):
             program = torch.onnx.export(
                 module,
                 tuple(example[each] for each in names),
