@@ -27,12 +27,13 @@ from lab.distil.checking import BOTH
 from lab.evidence import LANGUAGE_MODEL
 from lab.files.options import ReadOptions
 from lab.models.catalogue import find_model
+from lab.reports.diff import word_diff
 from lab.ui import uploads
 from lab.ui.browse import browsing
 from lab.ui.case import Case
 from lab.ui.desk import Abandoned, Desk, or_failure
 from lab.ui.gate import Gate
-from lab.ui.rewrites import SECONDS, Rewrites, word_diff
+from lab.ui.rewrites import SECONDS, Rewrites
 from lab.ui.stock import installed
 from lab.ui.views import STATIC, Page, fragment, render
 from labcore.engine.bundle import Bundle
@@ -146,8 +147,8 @@ def _checking(desk: Desk, page: Page) -> APIRouter:
     @router.post("/api/open")
     async def open_file(request: Request, name: str, column: str = "", encoding: str = "", sheet: str = "") -> Response:
         read = ReadOptions(column or None, encoding=encoding or None, sheet=sheet or None)
-        opened = await run_in_threadpool(uploads.open_upload, name, await request.body(), read)
-        return Response(opened.json_text(), media_type="application/json")
+        upload = await run_in_threadpool(uploads.open_upload, name, await request.body(), read)
+        return Response(upload.json_text(), media_type="application/json")
 
     return router
 

@@ -1,10 +1,7 @@
-"""The page's rewrites, and how each paragraph's words changed."""
+"""The page's rewrites."""
 
-import re
 import threading
-from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
-from typing import Literal
+from collections.abc import Sequence
 
 from lab.rewriting import Rewriting
 from lab.ui.desk import Abandoned
@@ -15,9 +12,6 @@ from labcore.store.home import Home
 from serving.rewriting.results import Rewrite
 
 SECONDS = 120
-_PIECES = re.compile(r"\s+|\w+(?:['\u2019]\w+)*|.", re.DOTALL)
-
-Edit = tuple[Literal["same", "removed", "added"], str]
 
 
 class Rewrites:
@@ -46,13 +40,3 @@ class Rewrites:
                 self._last = Rewriting(self._home, bundle, self._guards, self._detector, cache=False)
                 release_memory()
             return self._last.rewrite(text, seed=seed, seconds=SECONDS)
-
-
-def word_diff(before: str, after: str) -> Iterator[Edit]:
-    """Without the additions it is `before`, and without the removals `after`."""
-    old, new = _PIECES.findall(before), _PIECES.findall(after)
-    # White space that matches by chance would cut one changed phrase into many.
-    for tag, a, b, c, d in SequenceMatcher(str.isspace, old, new, autojunk=False).get_opcodes():
-        removed, added = "".join(old[a:b]), "".join(new[c:d])
-        edits: list[Edit] = [("same", added)] if tag == "equal" else [("removed", removed), ("added", added)]
-        yield from (edit for edit in edits if edit[1])

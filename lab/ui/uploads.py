@@ -21,7 +21,7 @@ class Entry(Value):
     error: str | None
 
 
-class Opened(Value):
+class Upload(Value):
     texts: list[Entry]
     rows: int  # in the file, which may be more
 
@@ -30,14 +30,14 @@ class Opened(Value):
         return json.dumps(self.model_dump())
 
 
-def open_upload(name: str, content: bytes, options: ReadOptions) -> Opened:
+def open_upload(name: str, content: bytes, options: ReadOptions) -> Upload:
     with TemporaryDirectory() as folder:
         path = Path(folder) / ("_" + re.sub(r"[^A-Za-z0-9.-]", "_", name)[-100:])
         path.write_bytes(content)
         try:
             with open_table(path, options) as table:
                 texts = [Entry(id=str(t.id), text=t.text, error=t.error) for t in islice(table.texts(), MOST_ROWS)]
-                return Opened(texts=texts, rows=table.size)
+                return Upload(texts=texts, rows=table.size)
         except BadInput as error:
             message = str(error).replace(str(path), name)
             raise BadInput(re.sub("--(?:text-column|encoding|sheet)", "\u201cFile options\u201d", message)) from None
