@@ -4,13 +4,13 @@ import json
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import HTMLResponse
 
 from lab.sets import describe_sets
 from lab.study.folder import Folder
-from lab.study.results import Study
 from lab.study.shelf import shelved
 from lab.ui.desk import or_failure
 from lab.ui.views import Page
@@ -18,6 +18,9 @@ from labcore.engine.errors import Unavailable
 from labcore.store.home import Home
 from labcore.store.runs import Run, Runs
 from testsets.sets import Sets
+
+if TYPE_CHECKING:
+    from lab.study.results import Study
 
 _ROWS_SHOWN = 100
 # A report has inline styles, and no script.
@@ -79,10 +82,12 @@ def browsing(home: Home, page: Page) -> APIRouter:
 @dataclass(frozen=True)
 class _Found:
     folder: Path
-    study: Study | None
+    study: "Study | None"
 
     @classmethod
     def at(cls, folder: Path) -> "_Found":
+        from lab.study.results import Study  # it brings scikit-learn, which would hold up the page's start
+
         try:
             return cls(folder, Study.model_validate_json(Folder(folder).summary.read_bytes()))
         except (OSError, ValueError):

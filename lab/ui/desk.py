@@ -1,16 +1,15 @@
-"""The page's work on a text. It keeps few models in memory, and writes nothing to disk."""
+"""The page's work on a text. It writes nothing to disk."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from lab.models.tuning import AsHigh, Tuning
+from lab.ui.loading import Loader
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector, Failure, Provenance, Score
 from labcore.engine.errors import BadInput, LabError
-from labcore.engine.hardware import release_memory
 from labcore.engine.network import Logits, Network
 from labcore.engine.scale import Bands
 from labcore.engine.surprisal import LanguageModel
@@ -19,12 +18,10 @@ from labcore.engine.windows import Tokens
 from labcore.store.cache import cache_key
 from xray.evidence.attribution import AttributionMarker
 from xray.evidence.examine import Evidence, checked, marked
-from xray.evidence.scorer import Remembering
 from xray.evidence.spans import Marker
 
 T = TypeVar("T")
 
-OTHERS_IN_MEMORY = 2
 _ANSWERS_KEPT = 256
 
 
@@ -46,12 +43,11 @@ class Desk:
     def __init__(
         self, detectors: Mapping[str, Bundle], language_model: Bundle | None = None, marker: Marker | None = None
     ) -> None:
-        """The first detector is the main one, and stays loaded. The others are loaded when they are asked."""
+        """The first detector is the main one. The others are loaded when they are first asked."""
         self.detectors, self.language_model, self.marker = detectors, language_model, marker
         self._main = next(iter(detectors.values()))
-        self._loaded = _Loaded.of(self._main)
+        self._loader = Loader(self._main)
         self._language = LanguageModel(language_model) if language_model else None
-        self._others: dict[str, _Loaded] = {}
         self._others_turn = threading.Lock()
         self._answers: dict[bytes, Any] = {}
 
@@ -97,20 +93,10 @@ class Desk:
             with turn:
                 if stop.is_set():
                     raise Abandoned
-                loaded = self._load(bundle)
+                loaded = self._loader.load(bundle)
                 answers[key] = ask(loaded.detector.on(_Stoppable(loaded.detector.network, stop)), loaded.tuning)
         answer: T = answers[key]
         return answer
-
-    def _load(self, bundle: Bundle) -> "_Loaded":
-        if bundle is self._main:
-            return self._loaded
-        if bundle.digest not in self._others:
-            if len(self._others) == OTHERS_IN_MEMORY:
-                self._others.popitem()  # the page asks each in turn, so the latest is the last to be needed again
-                release_memory()
-            self._others[bundle.digest] = _Loaded.of(bundle)
-        return self._others[bundle.digest]
 
 
 def or_failure(work: Callable[..., T], *arguments: object) -> T | Failure:
@@ -118,17 +104,6 @@ def or_failure(work: Callable[..., T], *arguments: object) -> T | Failure:
         return work(*arguments)
     except LabError as error:
         return Failure(error=str(error))
-
-
-@dataclass(frozen=True)
-class _Loaded:
-    detector: Detector
-    tuning: Tuning
-
-    @classmethod
-    def of(cls, bundle: Bundle) -> "_Loaded":
-        detector = Detector.load(bundle)
-        return cls(detector.on(Remembering(detector.network)), Tuning.of(bundle))
 
 
 class _Stoppable:

@@ -16,15 +16,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markupsafe import escape
 
-from lab.ui import desk
+from lab.models.adding import add_model
+from lab.reports.diff import word_diff
+from lab.ui import desk, loading
 from lab.ui.case import Case
-from lab.ui.rewrites import word_diff
 from lab.ui.views import fragment
 from labcore.engine.completions import Endpoint
 from labcore.engine.detector import Detector, Failure
+from labcore.engine.network import ExactNetwork
 from labcore.engine.scope import Caution
 from labcore.store.runs import Runs
-from tests import made_up
+from tests import made_up, tiny
 from tests.chat_server import chat_server
 from tests.conftest import LAB, write_jsonl
 from tests.evidence.texts import MARKUP, TEXT
@@ -103,21 +105,42 @@ def test_every_caution_has_words_of_its_own(case, caution):
     )
 
 
-def test_few_detectors_are_in_memory_however_many_are_asked(bundle, variant, monkeypatch):
-    alive, counts, load = weakref.WeakSet(), [], Detector.load
+@pytest.fixture
+def networks(monkeypatch):
+    """How many networks were in memory just after each was loaded."""
+    alive, counts = weakref.WeakSet(), []
 
-    def counted(bundle):
-        detector = load(bundle)
-        alive.add(detector.network)
+    def counted(graph):
+        alive.add(network := ExactNetwork(graph))
         counts.append(len(alive))
-        return detector
+        return network
 
-    monkeypatch.setattr(Detector, "load", counted)
+    monkeypatch.setattr(loading, "ExactNetwork", counted)
+    return counts
+
+
+def test_calibrations_of_one_model_share_its_weights(bundle, variant, networks):
     many = {"tiny": bundle, **{str(n): variant(f"[calibration]\nintercept = {n}") for n in range(1, 5)}}
     table = desk.Desk(many)
     scores = [table.opinion(name, TEXT).score.log_odds for name in many]
-    assert [score - scores[0] for score in scores] == pytest.approx(range(5))
-    assert counts == [1, 2, 3, 3, 3]
+    assert ([score - scores[0] for score in scores], networks) == (pytest.approx(range(5)), [1])
+
+
+def test_an_edit_loads_no_detector_again_unless_memory_is_short(home, bundle, networks, tmp_path, monkeypatch):
+    many = {"tiny": bundle}
+    for seed in (11, 12, 13):
+        name = f"page-seed-{seed}"
+        many[name] = add_model(home, name, tiny.save_model(tmp_path / name, "roberta", seed=seed))
+
+    def ask_all():
+        networks.clear()
+        table = desk.Desk(many)
+        return [table.opinion(name, text).score for text in (TEXT, f"{TEXT} More.") for name in many]
+
+    scores = ask_all()
+    assert (networks, len({score.log_odds for score in scores})) == ([1, 2, 3, 4], 8)
+    monkeypatch.setattr(loading, "MOST_BYTES", 0)
+    assert (ask_all(), networks) == (scores, [1, 2, 2, 2, 2, 2, 2])
 
 
 def test_work_stops_once_nobody_waits_for_it(bundle):
