@@ -1,6 +1,6 @@
 """The rules that a study is judged by, which are put on record before it runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -10,6 +10,8 @@ from pydantic import Field
 from labcore.engine.errors import Unavailable
 from labcore.engine.values import Value, hash_json
 from labcore.store.atomic import write_text
+
+_RULE_OF_SAMPLE = {"samples.injection": "fluency", "samples.deletion": "words", "samples.gradients": "words"}
 
 
 class FluencyRule(Value):
@@ -69,6 +71,14 @@ class Change(Value):
         """Whether it changes what is measured, and not only how that is judged."""
         return "." not in self.key
 
+    def bears_on(self, rule: str) -> bool:
+        return self.remeasures or rule in (self.key.partition(".")[0], _RULE_OF_SAMPLE.get(self.key))
+
+    @property
+    def hides_verdict(self) -> bool:
+        """Whether the verdict under the plan on record can no longer be had from what was measured."""
+        return self.remeasures or _RULE_OF_SAMPLE.get(self.key) == "fluency"
+
 
 class Registration(Value):
     """A plan on record. It can be replaced only until the first results exist."""
@@ -77,12 +87,13 @@ class Registration(Value):
     plan: Plan
     digest: str
     columns: dict[str, str]  # that give the source, the label and the group, which shape a verdict as much
+    samples: Mapping[str, int] = {}  # since a sample that grows until a rule is met is no test of it
     time: datetime
     has_results: bool = False
 
     @classmethod
-    def of(cls, plan: Plan, columns: dict[str, str]) -> Self:
-        return cls(plan=plan, digest=plan.digest, columns=columns, time=datetime.now(UTC))
+    def of(cls, plan: Plan, columns: dict[str, str], samples: dict[str, int]) -> Self:
+        return cls(plan=plan, digest=plan.digest, columns=columns, samples=samples, time=datetime.now(UTC))
 
     def enter(self, files: Sequence[Path], has_results: bool = False) -> Self:
         """Put it in each file that is still open. Returns the record that binds: the first that it departs from."""
@@ -96,8 +107,12 @@ class Registration(Value):
         return next((record for record in records if record.changes(self)), records[0])
 
     def changes(self, later: Self) -> list[Change]:
-        was, now = self.plan.entries | self.columns, later.plan.entries | later.columns
+        was, now = self._entries, later._entries
         return [Change(key=key, was=was[key], now=now[key]) for key in was if now.get(key, was[key]) != was[key]]
+
+    @property
+    def _entries(self) -> dict[str, Any]:
+        return self.plan.entries | self.columns | {f"samples.{step}": size for step, size in self.samples.items()}
 
     @classmethod
     def _read(cls, file: Path) -> Self:

@@ -48,9 +48,7 @@ def apply_rules(plan: Plan, found: Findings, checked: bool, changes: Sequence[Ch
         _source(plan, found.confound),
         _words(plan, found),
     ]
-    changed = {change.key.partition(".")[0] for change in changes}
-    remeasured = any(change.remeasures for change in changes)
-    return [test.model_copy(update={"exploratory": remeasured or test.rule in changed}) for test in tests]
+    return [test.model_copy(update={"exploratory": any(c.bears_on(test.rule) for c in changes)}) for test in tests]
 
 
 def conclude(tests: list[Test]) -> Verdict:

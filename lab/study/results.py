@@ -60,7 +60,7 @@ class Study(Findings):
 
 
 @dataclass
-class Evidence:
+class Drawn:
     """The rows behind the findings, which the report draws."""
 
     surprisals: list[tuple[Paragraph, float]] = field(default_factory=list)

@@ -13,7 +13,7 @@ from lab.study.explain import EXPLANATION_COLUMNS
 from lab.study.folder import Folder
 from lab.study.instruments import Instruments
 from lab.study.options import Step, StudyOptions
-from lab.study.results import Evidence
+from lab.study.results import Drawn
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Failure, Score
 from labcore.engine.errors import BadInput
@@ -52,7 +52,7 @@ class Steps:
     rows: Sequence[tuple[Entry, Paragraph | Failure]]
     rewrites: Sequence[Pair]
     notes: list[str]
-    evidence: Evidence = field(default_factory=Evidence)
+    drawn: Drawn = field(default_factory=Drawn)
 
     @cached_property
     def language_model(self) -> Bundle:
@@ -106,7 +106,7 @@ class Steps:
 
         self._write("perplexity", _PERPLEXITY, ({"id": e.id, "cohort": e.cohort, **row(e, p)} for e, p in self.rows))
         each = [found[paragraph.text] for paragraph in self.paragraphs]
-        self.evidence.surprisals = [
+        self.drawn.surprisals = [
             (p, s.nats) for p, s in zip(self.paragraphs, each, strict=True) if isinstance(s, Surprisal)
         ]
         return perplexity.relate(self.paragraphs, each, self._mistakes_of(self.paragraphs), self.plan.seed)
@@ -139,7 +139,7 @@ class Steps:
     def inside(self) -> inside.Inside:
         from xray.vectors import verdict_direction
 
-        chosen = self.evidence.inside = sample(self.paragraphs, self.options.samples.inside, self.plan.seed)
+        chosen = self.drawn.inside = sample(self.paragraphs, self.options.samples.inside, self.plan.seed)
         trials = [
             trial for trial in self.trials if trial.change in KINDS and not self.mistakes.get(trial.paragraph.text)
         ]
@@ -169,8 +169,8 @@ class Steps:
             for pair, move in zip(self.rewrites, moves, strict=True)
         )
         self._write("room", _ROOM, rows)
-        self.evidence.moves = [move for move in moves if isinstance(move, room.Move)]
-        return room.measure_room(self.evidence.moves)
+        self.drawn.moves = [move for move in moves if isinstance(move, room.Move)]
+        return room.measure_room(self.drawn.moves)
 
     def _explained(self, method: Method, size: int) -> pushes.Pushes:
         chosen = sample(self.paragraphs, size, self.plan.seed)
@@ -179,7 +179,7 @@ class Steps:
         found = self.instruments.explain(method, [paragraph.text for paragraph in chosen])
         both = list(zip(chosen, found, strict=True))
         self._write(method, EXPLANATION_COLUMNS, ({"id": p.id, **each.model_dump()} for p, each in both))
-        self.evidence.explained[method] = [(p, each) for p, each in both if isinstance(each, Explanation)]
+        self.drawn.explained[method] = [(p, each) for p, each in both if isinstance(each, Explanation)]
         return pushes.summarise(chosen, found, mistakes, self.plan.words.fewest_paragraphs)
 
     def _make_room(self) -> None:

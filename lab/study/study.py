@@ -7,6 +7,7 @@ print(study.verdict, study.report)
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
 from lab.files.options import LabelOptions, PairOptions, ReadOptions
@@ -55,7 +56,7 @@ def run_study(
     folder.check(file, options.rewrites)
     corpus, rewrites = read_corpus(file, options, read, labels or LabelOptions()), _rewrites(options, read, pairs)
     bundle = find_model(home, detector).require("detector")
-    notes, intent = list(corpus.notes), Registration.of(plan, corpus.columns)
+    notes, intent = list(corpus.notes), Registration.of(plan, corpus.columns, asdict(options.samples))
 
     def register(has_results: bool) -> Registration:
         plans = home.path / "plans"
@@ -79,7 +80,7 @@ def run_study(
             registered = register(has_results=True)
         instruments.unload()
         study = _judged(Findings(**found), registered, registered.changes(intent), steps, detector, inputs)
-        write_report(study, steps.evidence)
+        write_report(study, steps.drawn)
         write_text(folder.summary, study.model_dump_json(indent=1) + "\n")
         shelve(home, folder.path)
     return study
@@ -161,13 +162,13 @@ def _judged(
 ) -> Study:
     checked = steps.checker is not None
     tests = apply_rules(steps.plan, findings, checked, changes)
-    remeasured = any(change.remeasures for change in changes)
+    hidden = any(change.hides_verdict for change in changes)
     return Study(
         **dict(findings),
         verdict=conclude(tests),
         tests=tests,
         exploratory=changes,
-        verdict_as_registered=None if remeasured else conclude(apply_rules(registered.plan, findings, checked)),
+        verdict_as_registered=None if hidden else conclude(apply_rules(registered.plan, findings, checked)),
         plan=steps.plan,
         registered=registered,
         report=steps.folder.report,

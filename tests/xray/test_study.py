@@ -62,6 +62,17 @@ def test_a_plan_changed_after_results_is_exploratory_wherever_the_report_goes(xr
     assert ([test["exploratory"] for test in study["tests"]], study["verdict_as_registered"]) == ([True] * 4, None)
 
 
+def test_a_sample_resized_after_results_makes_its_own_rule_exploratory(xray):
+    def changed(*options):
+        study = xray("--steps", "injection", *options).json
+        return [test["rule"] for test in study["tests"] if test["exploratory"]], study["verdict_as_registered"]
+
+    assert changed() == ([], "undecided")
+    assert changed("--deletion-sample", 9) == (["words"], "undecided")
+    assert changed("--injection-sample", 13) == (["fluency"], None)
+    assert "<code>samples.injection</code> from 12 to 13" in Path("x/report.html").read_text()
+
+
 def test_the_plan_is_on_record_before_anything_runs_and_binds_only_with_results(xray, monkeypatch):
     with monkeypatch.context() as broken:
         broken.setattr(instruments.Instruments, "score", lambda *_: 1 / 0)
