@@ -40,13 +40,25 @@ class Cluster:
         self.machines: set[tuple[str, str]] = set()  # the runtime and the CPU family of each kind of worker
 
     @cached_property
-    def client(self) -> Any:
+    def _client(self) -> Any:
         from distributed import Client
 
         try:
             return Client(self.address, timeout=_PATIENCE, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise Unavailable(f"cannot reach a Dask scheduler at {self.address}: {error}") from None
+
+    @contextmanager
+    def reached(self) -> Iterator[Any]:
+        """Dask's client. One that has lost its scheduler closes itself, and then fails in several ways."""
+        try:
+            if self._client.status == "closed":
+                raise ConnectionError
+            yield self._client
+        except (OSError, RuntimeError):
+            raise Unavailable(
+                f"the scheduler at {self.address} has no workers, or is gone. Run again to resume."
+            ) from None
 
     @property
     def runtime(self) -> str:
@@ -64,26 +76,31 @@ class Cluster:
 
     def await_workers(self) -> int:
         """How many threads they have."""
-        try:
-            self.client.wait_for_workers(1, timeout=_PATIENCE)
-            return int(sum(self.client.nthreads().values()))
-        except (OSError, RuntimeError):
-            raise Unavailable(
-                f"the scheduler at {self.address} has no workers, or is gone. Run again to resume."
-            ) from None
+        with self.reached() as client:
+            client.wait_for_workers(1, timeout=_PATIENCE)
+            return int(sum(client.nthreads().values()))
+
+
+@dataclass(frozen=True)
+class _Job:
+    recipe: Recipe
+    digests: Sequence[str]
+    store: str | None
+    version: str  # of paritylab
+    name: str = field(default_factory=lambda: uuid.uuid4().hex)  # each job verifies its bundles anew
 
 
 class Workers:
     """A `bulk.Pool` for one task."""
 
     def __init__(self, cluster: Cluster, recipe: Recipe, digests: Sequence[str]) -> None:
-        name = uuid.uuid4().hex  # each job verifies its bundles anew
-        self._cluster, self._job = cluster, (name, recipe, digests, cluster.store, version("paritylab"))
+        self._cluster, self._job = cluster, _Job(recipe, digests, cluster.store, version("paritylab"))
 
     @cached_property
     def scopes(self) -> frozenset[str]:
         self._cluster.await_workers()
-        found = self._cluster.client.run(_prepare, self._job, on_error="return")
+        with self._cluster.reached() as client:
+            found = client.run(_prepare, self._job, on_error="return")
         for worker, answer in found.items():
             if isinstance(answer, Exception) and not isinstance(answer, OSError):  # a worker may die at any time
                 raise Unavailable(f"the worker {worker} cannot take part: {answer}")
@@ -103,8 +120,8 @@ class Workers:
 
         from distributed import KilledWorker
 
-        # In a wrapper, since Dask searches a list for keys, and would take a text for one.
-        future = self._cluster.client.submit(_Chunk(self._job, texts), pure=False)
+        with self._cluster.reached() as client:
+            future = client.submit(_compute, self._job, texts, pure=False)
 
         def result() -> Answers:
             while True:
@@ -123,9 +140,6 @@ class Workers:
         return result
 
 
-_Job = tuple[str, Recipe, Sequence[str], str | None, str]
-
-
 @dataclass
 class _Held:
     task: Task[Any]
@@ -137,20 +151,16 @@ _held: dict[str, _Held] = {}
 _loading = threading.Lock()
 
 
-class _Chunk:
-    def __init__(self, job: _Job, texts: Sequence[str]) -> None:
-        self._job, self._texts = job, texts
-
-    def __call__(self) -> tuple[Answers, tuple[str, str]]:
-        with _own_errors():
-            held = _task(self._job)
-            # A task may load a model for its first texts, which the other threads must not do too.
-            with nullcontext() if held.warm else held.first_turn:
-                first = [] if held.warm else list(held.task.compute(self._texts[:1]))
-                held.warm = True
-            rest = self._texts[len(first) :]
-            results = [*first, *(held.task.compute(rest) if rest else ())]
-        return Answers(held.task.scope, list(map(held.task.codec.dump_json, results))), _machine()
+def _compute(job: _Job, texts: Sequence[str]) -> tuple[Answers, tuple[str, str]]:
+    with _own_errors():
+        held = _task(job)
+        # A task may load a model for its first texts, which the other threads must not do too.
+        with nullcontext() if held.warm else held.first_turn:
+            first = [] if held.warm else list(held.task.compute(texts[:1]))
+            held.warm = True
+        rest = texts[len(first) :]
+        results = [*first, *(held.task.compute(rest) if rest else ())]
+    return Answers(held.task.scope, list(map(held.task.codec.dump_json, results))), _machine()
 
 
 @contextmanager
@@ -170,23 +180,22 @@ async def _prepare(job: _Job) -> tuple[str, tuple[str, str]]:
 def _task(job: _Job) -> _Held:
     from labcore.store.home import Home
 
-    name, recipe, digests, store, release = job
-    if release != version("paritylab"):
-        raise Unavailable(f"it has paritylab {version('paritylab')}, and this is {release}")
+    if job.version != version("paritylab"):
+        raise Unavailable(f"it has paritylab {version('paritylab')}, and this is {job.version}")
     hardware.limit_cores(1)
     with _loading:
-        if name not in _held:
-            home = Home(Home.usual_path(), store)
-            for digest in digests:
+        if job.name not in _held:
+            home = Home(Home.usual_path(), job.store)
+            for digest in job.digests:
                 if not home.models.find(digest):  # its files are verified as it is loaded
                     raise Unavailable(
                         f"its home, {home.path}, lacks the model {digest[:12]}\n"
                         "Name a `store` in lab.toml that the workers can read, or give them this LAB_HOME."
                     )
-            _held[name] = _Held(recipe(home))
+            _held[job.name] = _Held(job.recipe(home))
             for oldest in list(_held)[:-_TASKS_HELD]:
                 del _held[oldest]
-        return _held[name]
+        return _held[job.name]
 
 
 def _machine() -> tuple[str, str]:

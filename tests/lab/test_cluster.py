@@ -15,6 +15,7 @@ from distributed import Client
 from lab.judges.judge import Judge
 from lab.scoring import Scorer
 from lab.study.instruments import Instruments
+from labcore.engine.errors import Unavailable
 from labcore.store.home import Home
 from tests import made_up
 from tests.conftest import read_jsonl, write_jsonl
@@ -140,3 +141,15 @@ def test_a_scheduler_that_is_not_there_is_named(lab, bundle, monkeypatch):
     command = ("score", write_jsonl("in.jsonl", [{"text": "Hello."}]), "--out", "o.jsonl", "--detector", "tiny")
     result = lab(*command, "--scheduler", f"tcp://127.0.0.1:{free_port()}")
     assert (result.code, "cannot reach a Dask scheduler" in result.err) == (3, True)
+
+
+def test_a_scheduler_that_dies_between_two_jobs_is_named(home, bundle, tmp_path, monkeypatch):
+    monkeypatch.setattr("labcore.store.cluster._PATIENCE", 3)
+    with ExitStack() as stack:
+        spread = Cluster(tmp_path, stack).home(home)
+        with spread.cluster.reached() as client:
+            pass
+    while client.status != "closed":
+        time.sleep(0.05)
+    with pytest.raises(Unavailable, match="is gone"):
+        list(Scorer(spread, bundle, cache=False).stream(["Hello."], str))
