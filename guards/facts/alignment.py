@@ -41,9 +41,9 @@ class View:
         if low is not None and high is not None and 0 < high - low <= _LONGEST_GAP:
             return range(left + 1, right), range(low + 1, high)
         # At the start of a sentence that has moved, the right side alone decides.
-        if high is not None and right == end < len(links) and _opens(self.own, first):
+        if high is not None and right == end < len(links) and opens(self.own, first):
             for start in range(high, max(-1, high - 3), -1):
-                if start < len(self.returns) and _opens(self.other, start):
+                if start < len(self.returns) and opens(self.other, start):
                     return range(first, end), range(start, high)
         return None
 
@@ -102,7 +102,7 @@ def align(source: Words, ours: list[str], rewrite: Words, theirs: list[str]) -> 
                 grow(here + length - 1, there + length - 1, 1)
 
     def grow(here: int, there: int, step: int) -> None:
-        while not (_opens(source, here + (step > 0)) and _opens(rewrite, there + (step > 0))):
+        while not (opens(source, here + (step > 0)) and opens(rewrite, there + (step > 0))):
             here, there = here + step, there + step
             if not link(here, there):
                 break
@@ -122,7 +122,7 @@ def align(source: Words, ours: list[str], rewrite: Words, theirs: list[str]) -> 
     return View(source, rewrite, forth, back, True), View(rewrite, source, back, forth, False)
 
 
-def _opens(words: Words, place: int) -> bool:
+def opens(words: Words, place: int) -> bool:
     return not 0 < place < len(words.keys) or words.sentences[place] != words.sentences[place - 1]
 
 

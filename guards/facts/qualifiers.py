@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from guards.facts.alignment import View
+from guards.facts.alignment import View, opens
 from guards.facts.marks import Mark, Marks, is_carried, reason, take_partner, unlinked
 from guards.facts.units import CURRENCIES, unit_at
-from guards.facts.words import Words, listed
+from guards.facts.words import FUNCTION_WORDS, Words, listed
 from guards.reasons import Reason
 
 # By sense: the phrases that must be kept | those that must not be simply cut out | those that can only stand in.
@@ -41,12 +41,13 @@ _LEXICON = {
     "most": "most majority | | mostly mainly largely generally usually bulk predominantly primarily nearly almost much",
     "partly": """partly partially somewhat | slightly relatively fairly | in_part partial slight bit little rather quite
         comparatively moderately marginally some kind_of sort_of pretty reasonably""",
-    "linked": """| associated_with correlated_with linked_to linked_with correlates_with contribute_to contributes_to
-        contributed_to contributing_to | associated association linked link links related correlated correlation
-        correlate correlates connected connection tied relating add_to adds_to added_to adding_to factor role""",
+    "linked": """| associated_with correlated_with linked_to linked_with correlates_with | associated association linked
+        link links related correlated correlation correlate correlates connected connection tied relating""",
+    "adds": """| contribute_to contributes_to contributed_to contributing_to | add_to adds_to added_to adding_to factor
+        role part help helps helped helping""",
     "opinion": """in_my_opinion in_my_view in_our_opinion in_our_view from_my_perspective from_my_point_of_view
         to_my_mind | | i_think i_believe i_feel think believe feel personally opinion view to_me for_me seems""",
-    "among": "one_of_the | | among one_of a an",
+    "among": "one_of_the | one | among one_of a an another",
     "helps": "| help helps helped helping | aid aids aided assist assists support supports let lets allow allows",
     "tries": """| aim_to aims_to aimed_to seek_to seeks_to sought_to try_to tries_to tried_to attempt_to attempts_to
         attempted_to strive_to strives_to | trying seeking aiming want wants hope hopes goal meant""",
@@ -59,7 +60,8 @@ _HARD = {
         "will must show shows showed shown showing demonstrate demonstrates demonstrated confirm confirms": "maybe",
         "confirmed prove proves proved proven proving definitely certainly undoubtedly clearly": "maybe",
         "all every always everyone invariably": "some many most often sometimes rarely about",
-        "cause causes caused causing leads led leading": "linked",
+        "cause causes caused causing leads led leading": "linked adds",
+        "the": "among",
         "exactly precisely": "about over under",
         "completely entirely fully totally": "partly often about",
     }.items()
@@ -69,6 +71,12 @@ _PROOF = listed("prove proves proved proven")
 _CERTAIN = _PROOF | listed("always invariably definitely certainly undoubtedly")
 _BEFORE_A_SUPERLATIVE = listed("the its his her their our my your is are was were be")
 _FOREMOST = listed("most least worst first main key major primary leading top")
+_UNIVERSAL = listed("every everyone everybody")
+_AS_WIDE = _UNIVERSAL | listed(
+    """all each any anyone anybody everything always whole entire per both daily weekly monthly yearly annual annually
+    everyday people universal universally"""
+)
+_REACH = 30  # words
 _MODALS = listed("may might could")
 _EVIDENCE = listed("indicate indicates indicated imply implies implied show shows showed found claims claimed")
 
@@ -118,7 +126,9 @@ def _demotion(words: Words, first: int, end: int) -> int:
     key, before, after = words.keys[first], words.key(first - 1), words.joined(end)
     if key == "can" and (after == "not" or before in ("i", "we", "you")):
         return 2
-    if (key == "only" and before == "not") or (key == "one" and not _is_superlative(words, end)):
+    if key == "one":  # "One of the best", or "One reason is"
+        return 0 if (_is_superlative(words, end) if end > first + 1 else _opens_a_subject(words, first)) else 2
+    if key == "only" and before == "not":
         return 2
     if key == "some" and after in ("kind", "sort"):
         return 1
@@ -132,6 +142,10 @@ def _demotion(words: Words, first: int, end: int) -> int:
 
 def _is_superlative(words: Words, place: int) -> bool:
     return words.joined(place) in _FOREMOST or words.joined(place).endswith("est")
+
+
+def _opens_a_subject(words: Words, place: int) -> bool:
+    return opens(words, place) and words.joined(place + 1) not in FUNCTION_WORDS
 
 
 def qualifier_changes(forth: View, back: View, source: Marks, rewrite: Marks) -> Iterator[Reason]:
@@ -157,6 +171,14 @@ def _new_certainty(forth: View, back: View) -> Iterator[Reason]:
                 yield reason("claim", forth, _word(old), _word(place))
             if back.is_only_edit(place, place + 1):
                 yield reason("claim", back, _word(place))
+        elif key in _UNIVERSAL and back.links[place] is None and _is_wider(back, place):
+            yield reason("claim", back, _word(place))
+
+
+def _is_wider(back: View, place: int) -> bool:
+    """Whether the source says nothing as wide, around the words that stayed beside it."""
+    near = [at for link in back.around(place, place + 1)[:1] for at in range(link - _REACH, link + _REACH)]
+    return bool(near) and not any(back.other.key(at) in _AS_WIDE for at in near)
 
 
 def _word(place: int) -> Mark:
@@ -184,7 +206,8 @@ def _is_lost(view: View, mark: Mark, others: Marks) -> bool:
     if not mark.firm:
         replaced = gap and len(gap[0]) == 1 and any(place in others and others[place].firm for place in gap[1])
         # "Can improve" became "boosts": the verb was reworded, and stands bare.
-        bared = key == "can" and gap and len(gap[1]) < len(gap[0]) <= 3 and gap[0][0] == mark.first
+        softens = key == "can" or not mark.senses.isdisjoint(("adds", "helps", "tries"))
+        bared = softens and gap and len(gap[1]) < len(gap[0]) <= mark.end - mark.first + 2 and gap[0][0] == mark.first
         return bool(replaced or bared) or _is_cut_out(view, mark)
     return (gap is not None and len(gap[0]) <= mark.end - mark.first + 3) or view.head(mark.end) is not None
 

@@ -97,12 +97,11 @@ CHANGES = {
         "The trip takes at [least|most] six hours.",
         "The trip takes [|over ]six hours.",
         "[In my opinion, the|The] bridge is safe.",
-        "It is [one of the oldest bridges|the oldest bridge] in town.",
-        "[One of the most useful tools|The most useful tool] is the spade.",
         "Mulch [helps prevent|prevents] weeds in the beds.",
         "The scheme [aims to reduce|reduces] traffic in town.",
         "The gate opens [only |]at noon.",
         "Fresh air [can improve|boosts] your sleep.",
+        "The study [contributes to|provides] our picture of the coast.",
     ],
     "claim": [
         "The trial [suggests|shows] that the salve works.",
@@ -115,6 +114,10 @@ CHANGES = {
         "The bus is [usually|always] late.",
         "The trial [indicates|shows] that the salve works.",
         "Noise [contributes to|is causing] poor sleep.",
+        "[One particular|The] advantage of clay is its price.",
+        "Rent is due [in a regular|every] month.",
+        "It is [one of the oldest bridges|the oldest bridge] in town.",
+        "[One of the most useful tools|The most useful tool] is the spade.",
     ],
 }
 
@@ -153,6 +156,8 @@ SAME = [
     "[In my opinion,|I think] the bridge is safe.",
     "It is [one of|among] the oldest bridges in town.",
     "Noise [contributes to|adds to] poor sleep.",
+    "Rent is due [each|every] month.",
+    "[One|An] advantage of clay is its price.",
     "The scheme [aims to|tries to] reduce traffic.",
     "Fresh air [can improve|can boost] your sleep.",
     "We [do not|don't] sell eggs.",
