@@ -40,9 +40,11 @@ def read_delimited(source: Source) -> Rows:
 def looks_delimited(source: Source) -> bool:
     """Whether a file with no telling extension is a table. Prose has commas too, so it takes a header or tabs."""
     found = _layout(source)
-    if found is None or found[0].filled < 2:
+    if found is None:
         return False
     header, dialect = found
+    if header.width < 2:
+        return False
     if dialect.separator != "\t":
         return header.known > 1 or (header.known == 1 and header.line == 1 and not any(" " in n for n in header.names))
     lines = _lines(source, _Dialect("\t", quoted=False))
@@ -52,7 +54,7 @@ def looks_delimited(source: Source) -> bool:
 def _layout(source: Source) -> tuple[Header, _Dialect] | None:
     readings = ((find_header(_lines(source, _Dialect(each)), source.landmarks), _Dialect(each)) for each in "\t,;|")
     found = [(header, dialect) for header, dialect in readings if header]
-    return max(found, key=lambda reading: (reading[0].known, reading[0].filled), default=None)
+    return max(found, key=lambda reading: reading[0].merit, default=None)
 
 
 def _has_bare_quotes(source: Source, header: Header) -> bool:

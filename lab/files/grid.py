@@ -14,18 +14,26 @@ _SEARCHED_LINES = 50
 _USUAL_COLUMNS = frozenset({"id", "label", "group", "score", "probability", "log_odds"})
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Header:
-    """Of two ways to read a file, the one with the greater header is right."""
-
-    known: int
-    filled: int
-    earliness: int
+    line: int  # 0 for a file without one
     names: tuple[str, ...]
+    known: int  # how many of the names are usual ones, if one of them is a landmark
+    even: bool  # with the wrong separator, rows come out in all widths
 
     @property
-    def line(self) -> int:
-        return -self.earliness
+    def filled(self) -> int:
+        return sum(not is_blank(name) for name in self.names)
+
+    @property
+    def width(self) -> int:
+        """The columns that there is reason to believe in."""
+        return self.filled if self.known else self.even * len(self.names)
+
+    @property
+    def merit(self) -> tuple[int, ...]:
+        """Of two ways to read a file, the one with more is right. A table inside a text has known names too."""
+        return (1, self.even and self.width > 1, self.known, -self.line, self.width) if self.known else (0, self.width)
 
     def is_repeated_by(self, cells: Sequence[Any]) -> bool:
         """As where files were joined. The first cell may then start with the later file's byte-order mark."""
@@ -36,16 +44,13 @@ class Header:
 def find_header(lines: Iterable[Line], landmarks: frozenset[str]) -> Header | None:
     top = [(number, cells) for number, cells in islice(lines, _SEARCHED_LINES) if not all(map(is_blank, cells))]
     headers = [_as_header(line, landmarks, top) for line in top]
-    if not headers or max(headers).known:
+    if not headers or any(header.known for header in headers):
         return max(headers, key=lambda header: header.known, default=None)
     fullest = max(header.filled for header in headers)
     first = next(header for header in headers if 2 * header.filled > fullest)  # past any title
-    width = len(first.names)
-    # With the wrong separator, rows come out in all widths.
-    even = sum(len(cells) == width for _, cells in top) > 0.8 * len(top)
     if any(map(is_prose, first.names)):  # a sentence names no column, so the file has no header
-        return Header(0, width * even, 0, ("",) * width)
-    return replace(first, filled=width * even)
+        return replace(first, line=0, names=("",) * len(first.names))
+    return first
 
 
 def rows_under(header: Header, lines: Iterable[Line], unit: str) -> Iterator[Row]:
@@ -73,4 +78,4 @@ def _as_header(line: Line, landmarks: frozenset[str], top: Sequence[Line]) -> He
         or any(list(other[at : at + 1]) == [cells[at]] and other != cells for at in marked for _, other in top)
     )
     known = len(keys.keys() & (landmarks | _USUAL_COLUMNS)) if marked and not like_data else 0
-    return Header(known, sum(not is_blank(name) for name in names), -number, names)
+    return Header(number, names, known, even=sum(len(other) == len(names) for _, other in top) > 0.8 * len(top))

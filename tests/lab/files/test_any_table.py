@@ -21,13 +21,18 @@ ENCODINGS = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-3
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)
 
 
+def is_a_header(cells):
+    written = " ".join(map(str, cells))
+    return "text" in written and ("id" in written or "label" in written)
+
+
 @st.composite
 def tables(draw, others=(STRINGS,)):
-    """Rows with a text, among up to three other columns of one kind each. No row is blank, or the header again."""
+    """Rows with a text, among up to three other columns of one kind each. No row is blank, or as good a header."""
     names = draw(st.lists(st.sampled_from(["id", "label", "group", "notes", "kind"]), max_size=3, unique=True))
     columns = {name: draw(st.sampled_from(others)) for name in names} | {"text": STRINGS.filter(str.strip)}
     order = draw(st.permutations(list(columns)))
-    row = st.tuples(*map(columns.get, order)).filter(lambda cells: list(cells[1:]) != order[1:] or len(cells) == 1)
+    row = st.tuples(*map(columns.get, order)).filter(lambda cells: not is_a_header(cells))
     return [dict(zip(order, cells, strict=True)) for cells in draw(st.lists(row, min_size=1, max_size=5))]
 
 

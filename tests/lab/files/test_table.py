@@ -120,6 +120,12 @@ def test_a_value_is_never_taken_for_the_header():
         read("a.csv", "id,content,type\na,One,text\nb,Two,text\n")
 
 
+def test_a_table_inside_a_text_is_never_taken_for_the_files_own():
+    text = "Here it is:\n| ID | Text | Score |\n|---|---|---|\n| a | b | c |"
+    assert read("a.csv", f'id,text\nx,One\ny,"{text}"\nz,Three\n') == [("x", "One"), ("y", text), ("z", "Three")]
+    assert read("b.csv", "text\nOne\nCall; text\nThree\n") == [(1, "One"), (2, "Call; text"), (3, "Three")]
+
+
 def test_in_a_single_column_commas_are_text():
     assert read("one.csv", 'text\nYes, and no; maybe\n"Two\nlines"\n') == [(1, "Yes, and no; maybe"), (2, "Two\nlines")]
 
