@@ -1,5 +1,7 @@
 """Looking back at runs."""
 
+from collections.abc import Callable
+
 from lab.distil.results import Distilled
 from lab.grading.compare import ComparisonReport, show_comparison
 from lab.grading.grade import show_grade
@@ -10,15 +12,21 @@ from lab.grading.rewrites.results import GRADE, RewriterReport
 from lab.parity.report import ParityReport
 from lab.style.results import StyleReport
 from lab.training.rewriter.results import TrainedRewriter
+from labcore.engine.errors import Unavailable
 from labcore.engine.values import Value
 from labcore.store.home import Home
 from labcore.store.runs import RunHeader, Runs
 
-_AS_STORED: dict[str, type[Distilled | ParityReport]] = {"distillation": Distilled, "parity": ParityReport}
-_WITH_ITS_ID: dict[str, type[StyleReport | TrainedRewriter]] = {
-    "style": StyleReport,
-    "rewriter-training": TrainedRewriter,
-}
+Result = (
+    GradeReport
+    | ComparisonReport
+    | RewriterReport
+    | RewriterComparisonReport
+    | Distilled
+    | ParityReport
+    | StyleReport
+    | TrainedRewriter
+)
 
 
 class RunListing(Value):
@@ -26,16 +34,7 @@ class RunListing(Value):
 
 
 class ShownRun(RunHeader):
-    result: (
-        GradeReport
-        | ComparisonReport
-        | RewriterReport
-        | RewriterComparisonReport
-        | Distilled
-        | ParityReport
-        | StyleReport
-        | TrainedRewriter
-    )
+    result: Result
 
 
 def list_runs(home: Home) -> RunListing:
@@ -44,13 +43,16 @@ def list_runs(home: Home) -> RunListing:
 
 def show_run(home: Home, reference: str) -> ShownRun:
     run = Runs(home).open(reference)
-    if run.kind in _AS_STORED:
-        return ShownRun(**dict(run.header), result=_AS_STORED[run.kind].model_validate(run.result))
-    if run.kind in _WITH_ITS_ID:
-        return ShownRun(**dict(run.header), result=_WITH_ITS_ID[run.kind].model_validate(run.result | {"run": run.id}))
-    if run.kind == GRADE:
-        return ShownRun(**dict(run.header), result=show_rewriter_grade(home, run.id, stored=True))
-    if run.kind == COMPARISON:
-        return ShownRun(**dict(run.header), result=show_rewriter_comparison(home, run.id))
-    result = show_grade(home, run.id, stored=True) if run.kind == "grade" else show_comparison(home, run.id)
-    return ShownRun(**dict(run.header), result=result)
+    results: dict[str, Callable[[], Result]] = {
+        "grade": lambda: show_grade(home, run.id, stored=True),
+        "comparison": lambda: show_comparison(home, run.id),
+        GRADE: lambda: show_rewriter_grade(home, run.id, stored=True),
+        COMPARISON: lambda: show_rewriter_comparison(home, run.id),
+        "distillation": lambda: Distilled.model_validate(run.result),
+        "parity": lambda: ParityReport.model_validate(run.result),
+        "style": lambda: StyleReport.model_validate(run.result | {"run": run.id}),
+        "rewriter-training": lambda: TrainedRewriter.model_validate(run.result | {"run": run.id}),
+    }
+    if run.kind not in results:
+        raise Unavailable(f'run {run.id} is of the kind "{run.kind}", which takes a later paritylab')
+    return ShownRun(**dict(run.header), result=results[run.kind]())

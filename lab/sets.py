@@ -11,6 +11,7 @@ from typing import Self
 from lab.exclusions import open_exclusions
 from lab.files.examples import open_examples
 from lab.files.options import LabelOptions, ReadOptions
+from labcore.engine.errors import Refused
 from labcore.engine.values import Value
 from labcore.stats.budgets import lowest_certifiable
 from labcore.stats.rates import Estimate
@@ -91,6 +92,13 @@ def build_set(
 
 
 def describe_sets(home: Home, names: Sequence[str] = ()) -> SetListing:
-    """These sets, or all of them, each verified."""
-    sets = Sets(home)
-    return SetListing(sets=[SetSummary.of(home, sets.open(name)) for name in names or sets.names.all()])
+    """These sets, or all of them, each verified. A refusal names every one that changed."""
+    sets, summaries, changes = Sets(home), [], []
+    for name in names or sets.names.all():
+        try:
+            summaries.append(SetSummary.of(home, sets.open(name)))
+        except Refused as change:
+            changes.append(str(change))
+    if changes:
+        raise Refused("\n".join(changes))
+    return SetListing(sets=summaries)

@@ -64,7 +64,8 @@ def session(as_json: bool, scheduler: str | None = None) -> Iterator[Session]:
     from labcore.store.project import Project
 
     for log in map(logging.getLogger, ("lab", "labcore", "release", "testsets", "guards")):
-        log.handlers, log.level, log.propagate = [logging.StreamHandler()], logging.INFO, False
+        log.handlers, log.propagate = [logging.StreamHandler()], False
+        log.setLevel(logging.INFO)
     try:
         try:
             home = Home.default()
@@ -74,10 +75,14 @@ def session(as_json: bool, scheduler: str | None = None) -> Iterator[Session]:
         except OSError as error:
             raise Unavailable(f"{error.filename or 'the disk'}: {error.strerror or error}") from None
     except LabError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(printable_lines(f"error: {error}"), file=sys.stderr)
         if as_json:
             print(json.dumps({"error": str(error), **error.details}))
         raise typer.Exit(error.exit_code) from None
+
+
+def warn(message: str) -> None:
+    print(f"warning: {printable(message)}", file=sys.stderr)
 
 
 def table(rows: list[list[Any]], indent: str = "", left: int = 1) -> str:
@@ -91,3 +96,7 @@ def table(rows: list[list[Any]], indent: str = "", left: int = 1) -> str:
 def printable(text: str) -> str:
     """Users' text must not steer the terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))

@@ -1,6 +1,6 @@
 """Every look at a test split. It goes by content and digests, so no renaming resets it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
@@ -94,7 +94,7 @@ class Ledger:
         """Bring this home and the team's store to the same looks, those from before there was a store included."""
         if shared := self.home.shared:
             theirs = set(shared.names_in(folder))
-            for file in (file for state in ("pending", "json") for file in folder.glob(f"[!.]*.{state}")):
+            for file in _look_files(folder):
                 if f"{file.stem}.json" not in theirs and Runs(self.home).has(file.stem):
                     Runs(self.home).publish(file.stem)
                     shared.write(file.with_suffix(".json"), file.read_bytes())
@@ -108,7 +108,7 @@ class Ledger:
         for folder in folders:
             self._exchange(folder)
         looks = []
-        for file in (file for state in ("pending", "json") for each in folders for file in each.glob(f"[!.]*.{state}")):
+        for file in (file for folder in folders for file in _look_files(folder)):
             try:
                 look = Look.model_validate_json(file.read_bytes())
             except FileNotFoundError:  # pending a moment ago
@@ -118,3 +118,9 @@ class Ledger:
             if file.suffix == ".json" or Runs(self.home).has(look.run):
                 looks.append(look)
         return sorted(looks, key=lambda look: look.time)
+
+
+def _look_files(folder: Path) -> Iterator[Path]:
+    """Pending ones first, so that one which is renamed meanwhile is still found. A dot marks a draft."""
+    for state in ("pending", "json"):
+        yield from folder.glob(f"[!.]*.{state}")

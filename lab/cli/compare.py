@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from lab.cli import common, file_options, rewriter_grades
-from lab.cli.grade import Slices, render_looks
 
 if TYPE_CHECKING:
     from lab.grading.compare import ComparisonReport
@@ -19,7 +18,7 @@ def compare(
     fail_on_regression: Annotated[
         bool, Option("--fail-on-regression", help="Exit 1 if B is significantly worse.")
     ] = False,
-    slices: Slices = None,
+    slices: common.Slices = None,
     log: Annotated[str | None, Option(metavar="FILE", help="Unlabelled texts, to count the bands that change.")] = None,
     *,
     read: file_options.ReadTexts,
@@ -76,7 +75,7 @@ def render(report: "ComparisonReport") -> str:
         moves = "".join(f"\n  {move}: {count:,}" for move, count in log.moves.items())
         blocks.append(f"In the log, the band changes for {log.changed}; {log.unscored:,} could not be scored.{moves}")
     if report.looks:
-        blocks.append(render_looks(report.looks))
+        blocks.append(common.render_looks(report.looks))
     return "\n\n".join([*blocks, f"Run {report.run}. The texts that changed sides: {report.changes}"])
 
 

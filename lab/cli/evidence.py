@@ -1,6 +1,5 @@
 """`lab evidence`"""
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -54,8 +53,7 @@ def evidence(
             track=common.track,
         )
         if summary.errors:
-            first = common.printable(str(summary.first_error))
-            print(f"warning: {summary.errors:,} not marked; the first is {first}", file=sys.stderr)
+            common.warn(f"{summary.errors:,} not marked; the first is {summary.first_error}")
         session.show(summary, _render)
 
 

@@ -1,6 +1,5 @@
 """`lab grade`"""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,9 +10,6 @@ from lab.files.options import ReadOptions
 
 if TYPE_CHECKING:
     from lab.grading.results import GradeReport
-    from testsets.ledger import Look
-
-Slices = Annotated[list[str] | None, Option("--slice", help="Also slice by this column, however many values it has.")]
 
 
 @file_options.expanded
@@ -25,7 +21,7 @@ def grade(
     scores: Annotated[str | None, Option(metavar="FILE", help="Grade these ids and scores instead.")] = None,
     rewriter: Annotated[str | None, Option(help="Grade this rewriter on the split's AI texts.")] = None,
     rewrites: Annotated[str | None, Option(metavar="FILE", help="Grade these rewrites of them instead.")] = None,
-    slices: Slices = None,
+    slices: common.Slices = None,
     fpr: Annotated[list[float] | None, Option(help="A false-alarm rate to report besides 0.01 and 0.05.")] = None,
     attacks: Annotated[bool, Option("--attacks", help="Also grade under ten rule-based attacks.")] = False,
     attack: Annotated[list[str] | None, Option(metavar="NAME", help="Or under just this one.")] = None,
@@ -140,13 +136,7 @@ def render(report: "GradeReport") -> str:
         common.table([["slice", "AUROC", *bands], *by_slice], "  ", left=4),
         common.table([["attack", "change in AUROC", *bands], *by_attack], "  ", left=4) if by_attack else "",
         "\n".join(map(common.printable, notes)),
-        render_looks(report.looks) if report.systems_seen else "",
+        common.render_looks(report.looks) if report.systems_seen else "",
         f"Run {report.run}. Report: {report.report}",
     ]
     return "\n\n".join(filter(None, blocks))
-
-
-def render_looks(looks: Sequence["Look"]) -> str:
-    names = f" ({', '.join(look.name for look in looks)})" if looks else ""
-    reasons = [f"  {look.name} was graded with a reason: {look.reason}" for look in looks if look.reason]
-    return "\n".join(map(common.printable, [f"Systems that have seen the test split: {len(looks)}{names}", *reasons]))

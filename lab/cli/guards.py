@@ -1,6 +1,5 @@
 """`lab distil`, `lab guard check` and `lab audit`"""
 
-import sys
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
@@ -64,7 +63,7 @@ def distil(
 def check(
     file: common.FileArgument,
     out: common.OutPath,
-    guard: Annotated[list[str] | None, Option(metavar="NAME", help="[default: meaning and readability]")] = None,
+    guard: common.Guards = None,
     no_cache: common.NoCache = False,
     *,
     pairs: file_options.Pairs,
@@ -87,7 +86,7 @@ def check(
             track=common.track,
         )
         if summary.errors:
-            print(f"warning: {summary.errors:,} not checked; the first is {summary.first_error}", file=sys.stderr)
+            common.warn(f"{summary.errors:,} not checked; the first is {summary.first_error}")
         session.show(summary, _render_check)
 
 

@@ -3,6 +3,7 @@
 from lab.cli import (
     compare,
     evidence,
+    explain,
     grade,
     guards,
     languagetool,
@@ -34,7 +35,7 @@ app.command(cls=Command)(grade.grade)
 app.command(cls=Command)(compare.compare)
 app.command(cls=Command)(tune.calibrate)
 app.command(cls=Command)(xray.xray)
-app.command()(xray.explain)
+app.command()(explain.explain)
 app.command()(evidence.evidence)
 app.command()(ui.ui)
 app.command()(ui.replay)

@@ -16,7 +16,7 @@ def rewrite(
     file: common.FileArgument,
     out: common.OutPath,
     rewriter: Annotated[str | None, Option(help="A rewriter's name or digest. [default: starter-rewriter]")] = None,
-    guard: Annotated[list[str] | None, Option(metavar="NAME", help="[default: meaning and readability]")] = None,
+    guard: common.Guards = None,
     detector: Annotated[str | None, Option(help="For a rewriter that chooses by the lowest score.")] = None,
     seed: common.Seed = 0,
     seconds: Annotated[float | None, Option(min=0, help="The time for one text. [default: no limit]")] = None,
@@ -56,4 +56,4 @@ def _render(summary: "RewriteSummary") -> str:
     ]
     if summary.errors:
         lines.append(f"  {summary.errors:,} could not be rewritten. The first: {summary.first_error}")
-    return "\n".join(lines)
+    return "\n".join(map(common.printable, lines))

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 
 
 def render_grade(report: "RewriterReport") -> str:
-    from lab.cli.grade import render_looks
-
     facts = report.fact_judges
     figures: list[list[Any]] = [
         ["paragraphs", "all served", "changed alone"],
@@ -43,7 +41,7 @@ def render_grade(report: "RewriterReport") -> str:
         _render_fact_judges(facts) if facts else "",
         "\n".join(map(_render_recheck, report.certificates)),
         "\n".join(map(common.printable, report.notes)),
-        render_looks(report.looks) if report.systems_seen else "",
+        common.render_looks(report.looks) if report.systems_seen else "",
         f"Room to move: {report.xray}" if report.xray else "",
         f"Run {report.run}. Report: {report.report}",
     ]
@@ -51,8 +49,6 @@ def render_grade(report: "RewriterReport") -> str:
 
 
 def render_comparison(report: "RewriterComparisonReport") -> str:
-    from lab.cli.grade import render_looks
-
     def line(name: str, test: "Paired") -> list[Any]:
         return [name.replace("_", " "), f"{test.difference:+.1%}", test.rows, test.only_a, test.only_b]
 
@@ -85,7 +81,7 @@ def render_comparison(report: "RewriterComparisonReport") -> str:
         "\n".join([*sides, outcome, _verdict(report)]),
         common.table([["B less A", "with its 95% interval", "of", "only A", "only B"], *rows], "  ", left=2),
         "\n".join([*caution * bool(report.both_changed), *report.notes]),
-        render_looks(report.looks) if report.looks else "",
+        common.render_looks(report.looks) if report.looks else "",
         f"Run {report.run}. The paragraphs that changed sides: {report.changes}",
     ]
     return "\n\n".join(filter(None, blocks))

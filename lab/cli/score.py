@@ -1,6 +1,5 @@
 """`lab score`"""
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -40,7 +39,7 @@ def score(
             track=common.track,
         )
         if summary.errors:
-            print(f"warning: {summary.errors:,} not scored; the first is {summary.first_error}", file=sys.stderr)
+            common.warn(f"{summary.errors:,} not scored; the first is {summary.first_error}")
         session.show(summary, _render)
 
 

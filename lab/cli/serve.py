@@ -39,5 +39,12 @@ def serve(
             as_text = f"Serving {bundle.digest[:12]} at {url}"
             print(json.dumps({"url": url, "digest": bundle.digest}) if as_json else as_text, flush=True)
 
-        options = Options(host, port, None, "", queue, threads_per_batch, score_log, os.environ.get(API_KEY_VARIABLE))
+        options = Options(
+            host,
+            port,
+            queue=queue,
+            threads_per_batch=threads_per_batch,
+            score_log=score_log,
+            api_key=os.environ.get(API_KEY_VARIABLE),
+        )
         server.serve(pipelines, options, announce)

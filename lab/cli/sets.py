@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from lab.cli import common, file_options
-from lab.cli.grade import render_looks
 
 if TYPE_CHECKING:
     from lab.sets import SetListing, SetSummary
@@ -55,7 +54,7 @@ def build(
 @app.command()
 @file_options.expanded
 def edits(
-    files: Annotated[list[str], Argument(metavar="FILE...", help="Originals with their edits, and labelled texts.")],
+    files: common.EditFiles,
     out: common.OutPath,
     embedder: common.EmbedderName = "minilm",
     *,
@@ -140,4 +139,4 @@ def _render(summary: "SetSummary") -> str:
         lines += ["\nAUROC from the surface alone (0.5 tells nothing):", common.table(rows, "  ", left=3)]
     else:
         lines.append("\nNo audit for tells: it takes ten groups or more, with both labels among them.")
-    return "\n".join([*lines, "", render_looks(summary.looks)])
+    return "\n".join([*lines, "", common.render_looks(summary.looks)])

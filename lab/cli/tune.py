@@ -115,7 +115,7 @@ def detector(
 @train.command(cls=common.Command)
 @file_options.expanded
 def edits(
-    files: Annotated[list[str], Argument(metavar="FILE...", help="Originals with their edits, and labelled texts.")],
+    files: common.EditFiles,
     name: common.NewName,
     exclude: common.Exclude = None,
     backbone: Backbone = EditOptions.backbone,

@@ -100,6 +100,17 @@ def test_an_edited_record_of_the_set_is_caught(lab, build):
     assert "set.json: edited" in lab("sets", "verify", "s").err
 
 
+def test_verify_names_every_set_that_changed(lab, build):
+    for seed, name in enumerate(["first", "second"]):
+        Path(build(made_up.rows(120, seed=seed), name=name).json["splits"]["dev"]["path"]).unlink()
+    result = lab("sets", "verify")
+    assert (result.code, '"first" changed' in result.err, '"second" changed' in result.err) == (1, True, True)
+
+
+def test_a_cell_that_an_error_quotes_cannot_steer_the_terminal(build):
+    assert 'the label "\\x07ai" is neither human nor ai\nIf' in build([{"text": "Hello.", "label": "\aai"}]).err
+
+
 def test_a_shortage_names_its_stratum_and_its_size(build):
     rows = made_up.rows(240)
     spare = [row for row in rows if row["label"] == "ai" and len(row["text"].split()) >= 40][17:]
