@@ -24,6 +24,7 @@ from lab.models.catalogue import REWRITER, find_model
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector, Failure
 from labcore.engine.errors import BadInput, Unavailable
+from labcore.engine.hardware import release_memory
 from labcore.engine.network import exact_scope
 from labcore.engine.rewriter import Remote, RewriterSpec
 from labcore.engine.values import Value
@@ -75,6 +76,10 @@ class Rewriting:
     def rewriter(self) -> Rewriter:
         guards = [load_guard(bundle) for bundle in self.guards.values()]
         return Rewriter(self.bundle, guards, Detector.load(self.chooser) if self.chooser else None)
+
+    def unload(self) -> None:
+        vars(self).pop("rewriter", None)
+        release_memory()
 
     def rewrite(self, text: str, seed: int = 0, seconds: float = math.inf) -> Rewrite:
         return self.rewriter.rewrite(text, seed, seconds)

@@ -13,7 +13,7 @@ from lab.files.options import LabelOptions, ReadOptions
 from lab.files.rows import is_blank
 from lab.files.table import Table, as_name, open_table
 from lab.models.labels import author_of
-from labcore.engine.errors import BadInput
+from labcore.engine.errors import BadInput, located
 from labcore.engine.windows import check_text
 from testsets.examples import Example, Examples, Label
 
@@ -64,10 +64,8 @@ class _Reader:
                 continue
             if text.error:
                 raise BadInput(f"{table.name}, {text.error}")
-            try:
+            with located(where):
                 check_text(text.text)
-            except BadInput as error:
-                raise BadInput(f"{where}: {error}") from None
             yield Example(
                 id=None if is_blank(cells.get(id_key or "")) else text.id,
                 text=text.text,

@@ -21,6 +21,7 @@ from guards.meaning import reason_for
 from guards.passages import Passage
 from guards.reasons import Reason
 from lab.judges.settings import JudgeSpec
+from lab.models.backends import gpu
 from lab.models.catalogue import find_model
 from labcore.engine.bundle import TOKENIZER, Bundle
 from labcore.engine.detector import Failure
@@ -63,8 +64,9 @@ class Judge:
         check_usable(bundle, reader := self.spec.signature)
         self._embedder = reader.embedder and Embedder(bundle, reader.embedder)
         self._classifier = lru_cache(self._load)
-        self._rough = reader.task == "meaning" and has_bf16()  # readability adds answers up, and their errors with them
-        self._scope = f"{exact_scope(bundle.digest)} torch {version('torch')}"
+        # Readability adds answers up, and their errors with them. A GPU is quick enough in fp32.
+        self._rough = reader.task == "meaning" and has_bf16() and not gpu()
+        self._scope = f"{exact_scope(bundle.digest)} torch {version('torch')} {gpu() or ''}".strip()
 
     def label(self, pairs: Sequence[TextPair]) -> list[Judgement | Failure]:
         """One answer for each pair, in order. Run again after an interruption, it goes on where it was."""

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from lab.models.backends import gpu
 from lab.models.dense import freeze_dense_layers
 from lab.models.pretrained import load_model
 from labcore.engine.hardware import cores
@@ -21,7 +22,7 @@ class JudgeNetwork:
     def __init__(self, folder: Path, rough: bool = False) -> None:
         model = load_model(folder)
         self._pad = model.config.pad_token_id
-        if torch.cuda.is_available():
+        if gpu():
             self._device, self.streams, self.batch_tokens = "cuda", 1, 16 * BATCH_TOKENS
             self._model = model.to("cuda")
         else:

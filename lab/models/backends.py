@@ -23,14 +23,22 @@ class Route(Protocol):
     def __call__(self, bundle: Bundle) -> Network: ...
 
 
+def gpu() -> str | None:
+    """The name of the one that torch would use."""
+    if not shutil.which("nvidia-smi"):  # importing torch only to ask would cost seconds
+        return None
+    import torch
+
+    return torch.cuda.get_device_name() if torch.cuda.is_available() else None
+
+
 def routes() -> list[Route]:
     """The routes that this machine has, the likeliest to be fastest first."""
     found: list[Route] = []
-    if shutil.which("nvidia-smi"):  # importing torch only to ask would cost seconds
+    if gpu():
         import torch
 
-        if torch.cuda.is_available():
-            found.append(TorchRoute("cuda", "bfloat16" if torch.cuda.is_bf16_supported() else "float16"))
+        found.append(TorchRoute("cuda", "bfloat16" if torch.cuda.is_bf16_supported() else "float16"))
     if has_bf16() and find_spec("openvino"):
         found.append(OpenVinoRoute())
     return found
@@ -83,9 +91,7 @@ class TorchRoute:
 
     @property
     def name(self) -> str:
-        import torch
-
-        where = torch.cuda.get_device_name() if self.device == "cuda" else self.device
+        where = gpu() if self.device == "cuda" else self.device
         return f"torch {version('torch')} {self.dtype} on {where}"
 
     def __call__(self, bundle: Bundle) -> Network:

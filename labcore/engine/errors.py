@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 from pydantic import ValidationError
 
@@ -43,6 +44,15 @@ def problems(error: ValidationError) -> str:
         key = ".".join(map(str, problem["loc"]))
         lines.append(f"  {key}: {message}" if key else f"  {message}")
     return "\n".join(lines)
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Say where bad input lies."""
+    try:
+        yield
+    except BadInput as error:
+        raise type(error)(f"{where}: {error}") from None
 
 
 def check_time(deadline: float) -> None:

@@ -46,9 +46,7 @@ class Rewriter:
         return self.join(text, [self.paragraph(text, block, seed, deadline) for block in self.split(text)], seed)
 
     def split(self, text: str) -> list[Block]:
-        if len(text) > MOST_CHARACTERS:
-            raise TooLarge(f"the text has {len(text):,} characters, and a rewrite takes {MOST_CHARACTERS:,}")
-        check_text(text)
+        check_rewritable(text)
         return blocks(text)
 
     def paragraph(self, text: str, block: Block, seed: int, deadline: float) -> Paragraph:
@@ -156,6 +154,12 @@ class Rewriter:
         scores = self.detector.score([each.text for each in passed])
         log_odds = [score.log_odds if isinstance(score, Score) else math.inf for score in scores]
         return passed[log_odds.index(min(log_odds))]
+
+
+def check_rewritable(text: str) -> None:
+    if len(text) > MOST_CHARACTERS:
+        raise TooLarge(f"the text has {len(text):,} characters, and a rewrite takes {MOST_CHARACTERS:,}")
+    check_text(text)
 
 
 def require_meaning(guards: Iterable[Reader]) -> None:

@@ -12,14 +12,13 @@ from lab.grading.joining import by_id, by_text, one_each
 from lab.grading.rewrites.systems import Answer, Maker, Served, weights_of
 from lab.models.tuning import Tuning
 from labcore.engine.bundle import Bundle, Kind
-from labcore.engine.errors import BadInput, TooLarge
+from labcore.engine.errors import BadInput, located
 from labcore.engine.values import hash_json
-from labcore.engine.windows import check_text
 from labcore.engine.words import CHANGED_FROM, changed_share, changed_shares
 from labcore.store.home import Home
 from labcore.store.progress import Tracker
 from serving.rewriting.blocks import blocks
-from serving.rewriting.rewriter import MOST_CHARACTERS
+from serving.rewriting.rewriter import check_rewritable
 from testsets.examples import fingerprint
 from testsets.frozen import Row
 
@@ -104,19 +103,11 @@ def _join(table: Table, given: RewritesFile, rows: Sequence[Row]) -> tuple[list[
     found = one_each(table, matches, lambda row: not text_in(row, "", column).text.strip(), must, advice)
     joined = [text_in(each, row.id, column) for row, each in zip(rows, found, strict=True)]
     for each in joined:
-        _check(each.text, f"{table.name}, {each.row.where}")
+        with located(f"{table.name}, {each.row.where}"):
+            check_rewritable(each.text)
     others = table.size - len(rows)
     notes = [f'The rewrites are the column "{column}", joined to the split by "{by}".']
     return joined, notes + [f"{others:,} rows of the file are not of this split's AI texts."] * bool(others)
-
-
-def _check(rewrite: str, where: str) -> None:
-    if len(rewrite) > MOST_CHARACTERS:
-        raise TooLarge(f"{where}: the rewrite has over {MOST_CHARACTERS:,} characters")
-    try:
-        check_text(rewrite)
-    except BadInput as error:
-        raise BadInput(f"{where}: {error}") from None
 
 
 def _named(home: Home, rewrites: Sequence[Text], column: str, kind: Kind) -> list[Bundle]:

@@ -69,7 +69,7 @@ class Guarded:
                 if isinstance(rewrite, Failure):
                     raise BadInput(f"{self.maker.name} cannot rewrite the row with id {row.id}: {rewrite.error}")
                 answers.append(_answer(row, rewrite))
-        vars(self._rewriting).pop("rewriter", None)  # the judges need its memory
+        self._rewriting.unload()  # the judges need its memory
         return answers
 
 

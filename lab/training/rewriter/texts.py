@@ -11,10 +11,9 @@ from lab.files.options import LabelOptions, ReadOptions
 from lab.files.rows import TEXT_COLUMNS, is_blank
 from lab.files.table import Table, open_table, text_in
 from lab.training.rewriter.options import Columns
-from labcore.engine.errors import BadInput
-from labcore.engine.windows import check_text
+from labcore.engine.errors import BadInput, located
 from labcore.store.home import Home
-from serving.rewriting.rewriter import MOST_CHARACTERS
+from serving.rewriting.rewriter import check_rewritable
 from testsets.examples import Example, fingerprint
 from testsets.near_copies import Ties
 
@@ -99,10 +98,6 @@ def _pair_columns(table: Table, columns: Columns) -> tuple[str, ...] | None:
 def _checked(text: str, error: str | None, file: str, where: str) -> str:
     if error:
         raise BadInput(f"{file}, {error}")
-    if len(text) > MOST_CHARACTERS:
-        raise BadInput(f"{file}, {where}: a text has {len(text):,} characters, and a rewrite takes {MOST_CHARACTERS:,}")
-    try:
-        check_text(text)
-    except BadInput as fault:
-        raise BadInput(f"{file}, {where}: {fault}") from None
+    with located(f"{file}, {where}"):
+        check_rewritable(text)
     return text
