@@ -82,7 +82,7 @@ def _train(folder: Path, model: Any, course: Course, schedule: Schedule, track: 
             TrainingArguments(**settings, label_names=["labels"], remove_unused_columns=False),
             course.collate,
             course.rows,
-            course.dev or None,
+            sorted(course.dev, key=lambda row: len(row["input_ids"])) or None,  # for less padding
             compute_loss_func=lambda outputs, labels, **_: course.loss(outputs, labels),
             callbacks=[Reporting(progress, total), *([EarlyStoppingCallback(_PATIENCE)] if course.dev else [])],
         )
