@@ -99,7 +99,7 @@ def _try_a_rewrite(client: httpx.Client, name: str, pipeline: Pipeline) -> None:
         answer = _GuardedRewrite.model_validate_json(response.content)
     except ValueError:
         raise Refused(f"the answer for {name} is not a rewrite: {response.status_code} {response.text[:200]}") from None
-    if (answer.digest, answer.guards) != (pipeline.rewriter, set(pipeline.guards)):
+    if (answer.digest, answer.guards) != (pipeline.rewriter, frozenset(pipeline.guards)):
         raise Refused(f"{name} rewrote with other models than the manifest's")
     if failed := next((each for each in answer.paragraphs if each.outcome not in ("rewritten", "rejected")), None):
         raise Refused(f"{name} cannot rewrite: {failed.reason}")
