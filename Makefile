@@ -1,12 +1,14 @@
-PYTHON ?= python3
+# ONNX Runtime has no build for a later one yet.
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 BIN := .venv/bin
 
 .PHONY: install demo test check bench lock starter guards
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml requirements.lock
-	$(PYTHON) -m venv .venv
+.venv/installed: .python-version pyproject.toml requirements.lock
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement requirements.lock --editable .
 	touch $@
@@ -27,8 +29,8 @@ bench: install
 	$(BIN)/python -m benchmarks.scoring $(TEXTS)
 
 lock:
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --group dev --all-extras pyproject.toml --output-file requirements.lock
-	$(BIN)/uv pip compile --quiet --python-platform linux --python-version 3.11 --no-header --no-annotate --group production --constraint requirements.lock --exclude release/unused.txt --output-file release/requirements.txt
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version $(PYTHON_VERSION) --no-header --no-annotate --group dev --all-extras pyproject.toml --output-file requirements.lock
+	$(BIN)/uv pip compile --quiet --upgrade --python-platform linux --python-version $(PYTHON_VERSION) --no-header --no-annotate --group production --constraint requirements.lock --exclude release/unused.txt --output-file release/requirements.txt
 
 # Fits the built-in detectors again; see docs/starter.md.
 starter: install
