@@ -36,7 +36,7 @@ from xray.evidence.tagging import ModelMarker, Rejected
 
 LANGUAGE_MODEL = "smollm2"
 
-_FORMAT = 1  # goes up when a marker or the check would give other results
+_FORMAT = 2  # goes up when a marker or the check would give other results
 _COLUMNS: Columns = {
     "id": str,
     "log_odds": float,

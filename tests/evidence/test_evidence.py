@@ -65,8 +65,21 @@ def test_the_marker_finds_the_word_that_a_detector_was_built_to_respond_to(plant
     text = PLAIN * sentences + TELLING + PLAIN
     found = examine(planted, AttributionMarker(planted), text)
     top = max(found.spans, key=lambda span: span.score)
-    assert "remarkably" in text[top.start : top.end]
+    assert text[top.start : top.end] == "remarkably"
     assert found.faithfulness.top > 2 * found.faithfulness.random
+
+
+def test_words_that_each_matter_stay_in_one_mark(planted):
+    text = PLAIN + TELLING.replace("remarkably", "remarkably remarkably")
+    top = max(examine(planted, AttributionMarker(planted), text).spans, key=lambda span: span.score)
+    assert text[top.start : top.end] == "remarkably remarkably"
+
+
+@given(TEXTS)
+def test_marks_are_in_order_and_apart_in_any_text(detector, text):
+    marks = AttributionMarker(detector.on(Counting(5))).mark(text := f"So {text}")
+    edges = [0, *(edge for mark in marks for edge in mark.span), len(text)]
+    assert (edges == sorted(edges), all(word_spans(text[slice(*mark.span)]) for mark in marks)) == (True, True)
 
 
 def test_marks_on_words_that_do_not_matter_fail_the_check(planted):
@@ -150,6 +163,19 @@ def test_the_gate_passes_any_text_that_was_only_tagged_and_no_text_that_was_chan
     place = data.draw(st.integers(0, len(text)))
     with pytest.raises(Rejected, match="differs from the text"):
         gate(f"{text[:place]}\u200b{text[place:]}", answer, tag)
+
+
+@given(st.lists(st.sampled_from(["a", "😀 ", " ", "\n", "<", '">', '<tell why="r">', "</tell>"]), max_size=8))
+def test_the_gate_passes_just_the_answers_whose_tags_are_paired_around_words(pieces):
+    answer = "".join(pieces)
+    shape = "".join({'<tell why="r">': "(", "</tell>": ")", " ": " ", "\n": " "}.get(each, "w") for each in pieces)
+    text = "".join(each for each in pieces if "tell" not in each)
+    if re.fullmatch(r"(?:[w ]|\( *w[w ]*\))*", shape):
+        inside = [each.partition("</tell>")[0].strip() for each in answer.split('<tell why="r">')[1:]]
+        assert [text[slice(*mark.span)] for mark in gate(text, answer, "tell")] == inside
+    else:
+        with pytest.raises(Rejected):
+            gate(text, answer, "tell")
 
 
 @pytest.mark.parametrize(

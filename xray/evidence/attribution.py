@@ -1,22 +1,22 @@
 """The default marker: the phrases that the detector itself responds to most."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from labcore.engine.detector import Detector, Failure, Score
 from labcore.engine.surprisal import LanguageModel, TokenSurprisals
 from labcore.engine.words import word_spans
 from xray.deletion import Span, without
-from xray.evidence.phrases import passages
+from xray.evidence.phrases import Passage, parts, passages
 from xray.evidence.reasons import Measurements
 from xray.evidence.scorer import falls
 from xray.evidence.spans import Mark
 
 NAME = "attribution"
 
-_WORDS_PER_TRIAL, _TRIALS = 10, range(16, 121)
+_WORDS_PER_TRIAL, _TRIALS = 20, range(10, 121)
 _WORDS_PER_MARK, _MARKS = 40, range(3, 31)  # on each side
 _LEAST_SHARE = 0.15  # of the strongest phrase's effect
 _LEAST_LOG_ODDS = 1e-3
@@ -29,19 +29,36 @@ class AttributionMarker:
     name = NAME
 
     def mark(self, text: str) -> list[Mark]:
-        """Try every phrase within its passage, which is cheap, and the promising ones within the whole text."""
         words = len(word_spans(text))
         with ThreadPoolExecutor(1) as pool:
             surprisals = pool.submit(self._surprisals, text)  # alone, it would leave cores idle
-            promising = _extremes(dict(self._estimates(text)), _within(_TRIALS, words // _WORDS_PER_TRIAL))
+            promising = self._promising(text, _within(_TRIALS, words // _WORDS_PER_TRIAL))
             effects = dict(zip(promising, falls(self.detector, text, [[span] for span in promising]), strict=True))
         strongest = _strongest(effects, _within(_MARKS, words // _WORDS_PER_MARK))
         measurements = Measurements(text, surprisals.result())
         return [measurements.explain(span, toward_ai=effects[span] > 0) for span in sorted(strongest)]
 
-    def _estimates(self, text: str) -> Iterator[tuple[Span, float]]:
-        """As if the text's score were the mean of its passages', each weighted by its tokens."""
-        found, trials = list(passages(text)), [text]
+    def _promising(self, text: str, count: int) -> list[Span]:
+        """The phrases that matter most within their passages, each narrowed to the words that carry its effect."""
+        found = list(passages(text))
+        estimates = dict(self._estimates(text, found))
+        choices = {phrase: parts(text, phrase) for phrase in _extremes(estimates, count)}
+        narrower = (
+            replace(each, phrases=[part for phrase in each.phrases for part in choices.get(phrase, ())])
+            for each in found
+        )
+        estimates.update(self._estimates(text, narrower))
+
+        def narrowed(phrase: Span) -> Span:
+            # Chance alone moves a score by about the root of the number of words that are taken out.
+            sign, own = math.copysign(1, estimates[phrase]), [phrase, *choices[phrase]]
+            return max(own, key=lambda span: sign * estimates[span] / math.sqrt(len(word_spans(text[slice(*span)]))))
+
+        return list(map(narrowed, choices))
+
+    def _estimates(self, text: str, tried: Iterable[Passage]) -> Iterator[tuple[Span, float]]:
+        """As if the text's score were the mean of its passages', each weighted by its tokens, which is cheap."""
+        found, trials = [passage for passage in tried if passage.phrases], [text]
         for passage in found:
             own = text[passage.start : passage.end]
             trials += [own, *(without(own, (a - passage.start, b - passage.start)) for a, b in passage.phrases)]
@@ -69,7 +86,7 @@ def _within(limits: range, count: int) -> int:
 
 def _extremes(estimates: dict[Span, float], count: int) -> list[Span]:
     """The largest of either sign, with room kept for both ends, since one sign can crowd the other out."""
-    ranked, kept = sorted(estimates, key=estimates.__getitem__), math.ceil(count / 5)
+    ranked, kept = sorted(estimates, key=estimates.__getitem__), math.ceil(count / 4)
     largest = sorted(estimates, key=lambda span: -abs(estimates[span]))
     return list(dict.fromkeys([*ranked[:kept], *ranked[-kept:], *largest]))[:count]
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from labcore.engine.sentences import sentence_spans
 from labcore.engine.words import word_spans
@@ -51,6 +52,12 @@ def passages(text: str) -> Iterator[Passage]:
             phrases, count = [], 0
     if phrases:
         yield Passage(start, end, phrases)
+
+
+def parts(text: str, phrase: Span) -> list[Span]:
+    """Each of its words, and each two in a row, short of the whole."""
+    words = [(phrase[0] + start, phrase[0] + end) for start, end in word_spans(text[slice(*phrase)])]
+    return [span for span in (*words, *((a[0], b[1]) for a, b in pairwise(words))) if span != phrase]
 
 
 def _halved(text: str, words: Sequence[Span]) -> Iterator[Sequence[Span]]:
