@@ -21,6 +21,7 @@ _DESCRIPTION = [
     OOD_HEAD,
 ]
 _PICKLED_WEIGHTS = ["pytorch_model*.bin"]
+_LONGEST_WAIT = 86_400  # seconds
 
 
 def locate(source: str, revision: str | None) -> tuple[Path, Origin]:
@@ -59,8 +60,10 @@ def identity(folder: Path, origin: Origin) -> str:
 
 
 def _download(repository: str, revision: str | None, patterns: list[str]) -> Path:
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import constants, errors, snapshot_download
 
+    # A huge $HF_HUB_ETAG_TIMEOUT means "wait for ever", and overflows the poll in httpcore2 2.19.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
         return Path(
             snapshot_download(repository, revision=revision, allow_patterns=patterns, ignore_patterns=["[!0-9]*/*"])
