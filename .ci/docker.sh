@@ -18,13 +18,17 @@ for _ in {1..60}; do
 done
 if "${docker[@]}" info >/dev/null 2>&1; then
   source /etc/os-release
+  # A Python that is not Debian's goes where the official image has its own.
+  prefix=$(realpath "$(.venv/bin/python -c 'import sys; print(sys.base_prefix)')")
+  python=(--include=libexpat1,libffi8,libsqlite3-0,libssl3 --customize-hook="sync-in $prefix /usr/local"
+    --customize-hook='chroot "$1" ldconfig')
+  [[ $prefix != /usr ]] || python=(--include=python3,python3-venv)
   sources=$(ls /etc/apt/sources.list.d/debian.sources /etc/apt/sources.list 2>/dev/null | head -n 1 || true)
-  "${as_root[@]}" mmdebstrap --quiet --variant=essential --include=python3,python3-venv,libstdc++6 \
+  "${as_root[@]}" mmdebstrap --quiet --variant=essential --include=libstdc++6 "${python[@]}" \
     --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' \
     --dpkgopt='path-exclude=/usr/share/locale/*' "$VERSION_CODENAME" - "$sources" |
     "${docker[@]}" import - "$TEST_DOCKER_BASE"
-  version=$("${docker[@]}" run --rm --network none "$TEST_DOCKER_BASE" python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')
-  .venv/bin/python -m pip download --quiet --no-deps --only-binary :all: --python-version "$version" \
+  .venv/bin/python -m pip download --quiet --no-deps --only-binary :all: \
     --requirement release/requirements.txt --dest "$TEST_WHEELS"
 else
   export TEST_DOCKER_SKIP="the Docker engine cannot start on this machine: $(tail -n 1 "$docker_root/log")"

@@ -14,7 +14,7 @@ import torch
 from benchmarks.workloads import LAB, read_texts, seconds
 from lab.cli.common import table
 from lab.models import making, pretrained
-from lab.models.catalogue import REWRITER, find_model
+from lab.models.catalogue import find_model
 from labcore.engine.bundle import Bundle
 from labcore.engine.framing import room_for
 from labcore.engine.hardware import cores, cpu_family
@@ -22,6 +22,7 @@ from labcore.engine.rewriter import SLOT, Local, RewriterSpec
 from labcore.engine.sentences import sentence_spans
 from labcore.engine.writers import TOP_K, load_writer
 from labcore.store.home import Home
+from labcore.store.starters import REWRITER
 from serving.client import Client
 
 CANDIDATES = 4

@@ -14,17 +14,17 @@ from labcore.engine.network import ExactNetwork
 def load_guard(bundle: Bundle) -> Guard:
     spec = bundle.spec_of("guard", GuardSpec)
     reader = spec.signature
-    check_usable(bundle, reader)
-    network = ExactNetwork(bundle.graph)
-    if reader.quantised:
-        network.batch_tokens = 1  # one question at a time, since 8-bit answers depend on the rest of the batch
-    classifier = Classifier(reader, literal_tokenizer(bundle, TOKENIZER), network)
-    if reader.embedder:
-        return MeaningGuard(classifier, spec.settings, bundle.digest, Embedder(bundle, reader.embedder))
-    return ReadabilityGuard(classifier, spec.settings, bundle.digest)
+    check_rules(bundle, reader)
+    with bundle.verifying():
+        network = ExactNetwork(bundle.graph)
+        if reader.quantised:
+            network.batch_tokens = 1  # one question at a time, since 8-bit answers depend on the rest of the batch
+        classifier = Classifier(reader, literal_tokenizer(bundle, TOKENIZER), network)
+        if reader.embedder:
+            return MeaningGuard(classifier, spec.settings, bundle.digest, Embedder(bundle, reader.embedder))
+        return ReadabilityGuard(classifier, spec.settings, bundle.digest)
 
 
-def check_usable(bundle: Bundle, reader: Reader) -> None:
+def check_rules(bundle: Bundle, reader: Reader) -> None:
     if reader.rules > RULES:
         raise Unavailable(f"{bundle.path} follows rules from a later paritylab. Upgrade to use it.")
-    bundle.verify()

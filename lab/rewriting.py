@@ -10,17 +10,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
 from guards.loading import load_guard
-from lab.distil.checking import BOTH
 from lab.files.answers import Tally
 from lab.files.options import ReadOptions
 from lab.files.output import Columns, check_destination, write_rows
 from lab.files.table import open_table
-from lab.models.catalogue import REWRITER, find_model
+from lab.models.catalogue import find_model
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector, Failure
 from labcore.engine.errors import BadInput, Unavailable
@@ -31,10 +30,9 @@ from labcore.engine.values import Value
 from labcore.store.bulk import Task, bulk_map
 from labcore.store.home import Home
 from labcore.store.progress import Progress, Tracker, no_progress, untracked
+from labcore.store.starters import GUARDS, REWRITER
 from serving.rewriting.results import Rewrite
 from serving.rewriting.rewriter import Rewriter
-
-Item = TypeVar("Item")
 
 _PLACE = {"start": int, "end": int, "text": str}
 _CANDIDATES = [{**_PLACE, "objections": [{"guard": str, "kind": str, "message": str}], "risk": float}]
@@ -60,7 +58,7 @@ class Rewriting:
         self,
         home: Home,
         rewriter: str | Bundle = REWRITER,
-        guards: Sequence[str] = BOTH,
+        guards: Sequence[str] = GUARDS,
         detector: str = "starter",
         *,
         cache: bool = True,
@@ -84,7 +82,7 @@ class Rewriting:
     def rewrite(self, text: str, seed: int = 0, seconds: float = math.inf) -> Rewrite:
         return self.rewriter.rewrite(text, seed, seconds)
 
-    def stream(
+    def stream[Item](
         self,
         items: Iterable[Item],
         text_of: Callable[[Item], str],
@@ -136,7 +134,7 @@ def rewrite_file(
     file: str | Path,
     out: str | Path,
     rewriter: str = REWRITER,
-    guards: Sequence[str] = BOTH,
+    guards: Sequence[str] = GUARDS,
     detector: str = "starter",
     *,
     seed: int = 0,

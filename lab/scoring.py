@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -28,8 +28,6 @@ from labcore.engine.values import Value
 from labcore.store.bulk import Task, bulk_map
 from labcore.store.home import Home
 from labcore.store.progress import Progress, Tracker, no_progress, untracked
-
-Item = TypeVar("Item")
 
 SCORE_COLUMNS: Columns = {
     "id": str,
@@ -64,7 +62,7 @@ class Scorer:
             raise BadInput("score takes a list of texts, not one string")
         return [answer for _, answer in self.stream(texts, lambda text: text)]
 
-    def stream(
+    def stream[Item](
         self, items: Iterable[Item], text_of: Callable[[Item], str], progress: Progress = no_progress
     ) -> Iterator[tuple[Item, Score | Failure]]:
         """Each item with its answer, in order, holding few of them in memory."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from labcore.store.home import Home
     from labcore.store.project import Project
 
-Result = TypeVar("Result", bound="Value")
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
@@ -40,8 +39,8 @@ def group(description: str) -> typer.Typer:
 
 @dataclass(frozen=True)
 class Session:
-    home: "Home"
-    project: "Project"
+    home: Home
+    project: Project
     as_json: bool
 
     @property
@@ -52,7 +51,7 @@ class Session:
     def command(self) -> str:
         return shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
 
-    def show(self, result: Result, render: Callable[[Result], str]) -> None:
+    def show[Result: Value](self, result: Result, render: Callable[[Result], str]) -> None:
         print(result.model_dump_json() if self.as_json else render(result))
 
 
@@ -89,8 +88,8 @@ def table(rows: list[list[Any]], indent: str = "", left: int = 1) -> str:
     """Columns in line: the first few to the left, and the numbers after them to the right."""
     cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ([*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])] for row in cells)
-    return "\n".join(indent + "  ".join(line).rstrip() for line in lines)
+    formats = [f"{'<' if place < left else '>'}{width}" for place, width in enumerate(widths)]
+    return "\n".join(indent + "  ".join(map(format, row, formats, strict=True)).rstrip() for row in cells)
 
 
 def printable(text: str) -> str:

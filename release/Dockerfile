@@ -1,7 +1,7 @@
 # The service, without torch and without models. `release deploy` builds it; by hand, from the repository's root:
 #   docker build --tag paritylab .
 #   docker run --read-only --publish 127.0.0.1:8080:8080 --volume RELEASE_FOLDER:/release:ro paritylab
-ARG BASE=python:3.11-slim
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS dependencies
 # A folder of wheels beside the requirements makes this step work without a network.
@@ -9,7 +9,7 @@ COPY release/requirements.txt wheel[s] /wheels/
 RUN python3 -m venv /opt/venv \
     && if ls /wheels/*.whl >/dev/null 2>&1; then export PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels; fi \
     && /opt/venv/bin/pip install --no-cache-dir --no-deps --requirement /wheels/requirements.txt \
-    && /opt/venv/bin/pip uninstall --yes pip setuptools
+    && /opt/venv/bin/pip uninstall --yes pip
 
 FROM ${BASE}
 COPY --from=dependencies /opt/venv /opt/venv

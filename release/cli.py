@@ -155,7 +155,7 @@ def main() -> None:
     console.run(app, "release")
 
 
-def render_manifest(manifest: "Manifest") -> str:
+def render_manifest(manifest: Manifest) -> str:
     lines = [f"Release {manifest.digest}"]
     for name, pipeline in manifest.pipelines.items():
         models = (f"{manifest.models[each].name} {each[:12]}" for each in pipeline.models)
@@ -167,7 +167,7 @@ def render_manifest(manifest: "Manifest") -> str:
     return "\n".join(map(console.printable, lines))
 
 
-def render_deployed(deployed: "Deployed") -> str:
+def render_deployed(deployed: Deployed) -> str:
     goldens = deployed.goldens
     bits = (
         "the same bits as in the lab" if goldens.same_bits else f"other bits, at most {goldens.max_difference:.2g} off"
@@ -182,7 +182,7 @@ def render_deployed(deployed: "Deployed") -> str:
 
 
 @contextmanager
-def _opened(target: str, as_json: bool) -> Iterator[tuple[Session, "Site"]]:
+def _opened(target: str, as_json: bool) -> Iterator[tuple[Session, Site]]:
     with console.session(as_json) as session:
         from release.site import open_site
 
@@ -190,13 +190,13 @@ def _opened(target: str, as_json: bool) -> Iterator[tuple[Session, "Site"]]:
             yield session, site
 
 
-def _promoted() -> "Manifest":
+def _promoted() -> Manifest:
     from serving.manifest import Manifest
 
     return Manifest.read(_MANIFEST)
 
 
-def _render_preview(preview: "Preview") -> str:
+def _render_preview(preview: Preview) -> str:
     return (
         "\n  ".join(["A real run would:", *preview.changes])
         if preview.changes
@@ -204,7 +204,7 @@ def _render_preview(preview: "Preview") -> str:
     )
 
 
-def _render_status(status: "Status") -> str:
+def _render_status(status: Status) -> str:
     live = (
         f"{status.digest[:12]} is live at {status.url}, with: {', '.join(status.pipelines)}"
         if status.digest

@@ -66,7 +66,7 @@ class Host:
         """A URL here for a socket, or for an address and port, there."""
         return "http://{}:{}".format(*address) if isinstance(address, tuple) else f"unix://{address}"
 
-    def _start(self, script: str, arguments: Sequence[Argument], errors: int) -> "subprocess.Popen[bytes]":
+    def _start(self, script: str, arguments: Sequence[Argument], errors: int) -> subprocess.Popen[bytes]:
         command = self._wrapped(["sh", "-euc", f"umask 022; {script}", "sh", *map(str, arguments)])
         environment = {name: value for name, value in os.environ.items() if name != API_KEY_VARIABLE}
         # In a session of its own, so that Ctrl-C leaves us the means to put things back.

@@ -1,17 +1,14 @@
 """The JSON Lines files that `lab.toml` names under [release]."""
 
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import ValidationError
 
 from labcore.engine.errors import BadInput, problems
 from labcore.engine.values import Value
 
-Line = TypeVar("Line", bound=Value)
 
-
-def read_lines(path: Path, kind: type[Line]) -> list[Line]:
+def read_lines[Line: Value](path: Path, kind: type[Line]) -> list[Line]:
     """There must be some."""
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")

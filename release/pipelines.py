@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from labcore.store.project import Pipeline, Project
+from labcore.store.starters import GUARDS, REWRITER
 from serving.pipelines import DEFAULT
 
-_STARTERS = Pipeline(detector="starter", rewriter="starter-rewriter", guards=("meaning", "readability"))
+_STARTERS = Pipeline(detector="starter", rewriter=REWRITER, guards=GUARDS)
 
 
 def choose_pipelines(

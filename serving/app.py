@@ -5,7 +5,7 @@ import uuid
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -39,8 +39,6 @@ from serving.schema import (
     Served,
 )
 from serving.score_log import ScoreLog
-
-T = TypeVar("T")
 
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     status: {"model": Refusal, "description": description}
@@ -164,7 +162,7 @@ def _named(given: str | int | None) -> str | int:
     return uuid.uuid4().hex[:16] if given is None else given
 
 
-async def _while_connected(request: Request, work: Coroutine[None, None, T]) -> T:
+async def _while_connected[T](request: Request, work: Coroutine[None, None, T]) -> T:
     """A long text takes minutes, which are wasted once its client has given up."""
     task = asyncio.create_task(work)
     hung_up = asyncio.ensure_future(request.receive())  # after the body, nothing else can arrive

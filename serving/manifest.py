@@ -113,7 +113,7 @@ class Manifest(Value):
             return cls.model_validate(stored)
         except ValidationError as error:
             raise Refused(f"{where} is not a manifest\n{problems(error)}") from None
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise Refused(f"{where} is damaged. Restore it, or promote again.") from None
 
     def texts(self) -> dict[str, str]:

@@ -55,7 +55,7 @@ class Manifest(Value):
     def read(cls, folder: Path) -> Self:
         try:
             return cls.model_validate_json((folder / MANIFEST).read_bytes())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             raise Unavailable(f"{folder / MANIFEST} is missing or damaged, or from a later paritylab") from None
 
     @property
@@ -158,7 +158,7 @@ def _difference(recorded: Sequence[tuple[str | int, str]], lines: Sequence[bytes
 def _id_in(line: bytes, number: int) -> str | int:
     try:
         id_ = json.loads(line)["id"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         id_ = None
     return id_ if isinstance(id_, str | int) else f"at line {number}"
 

@@ -9,9 +9,8 @@ from typing import Literal
 
 from labcore.engine.errors import Refused, Unavailable
 from labcore.engine.values import Value
-from labcore.store.atomic import write_text
+from labcore.store.atomic import locked, write_text
 from labcore.store.home import Home
-from labcore.store.names import locked
 from labcore.store.runs import Run, Runs
 
 Kind = Literal["detector", "rewriter"]

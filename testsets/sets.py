@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from labcore.engine.errors import BadInput, LabError, Unavailable
-from labcore.store.atomic import move_in
+from labcore.store.atomic import locked, move_in
 from labcore.store.home import Home
-from labcore.store.names import Names, check_name, locked
+from labcore.store.names import Names, check_name
 from testsets.examples import Examples, fingerprint
 from testsets.frozen import MANIFEST, FrozenSet, Manifest, SplitRecord, write_split
 from testsets.ledger import Ledger

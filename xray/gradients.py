@@ -61,7 +61,7 @@ class _Stretch:
     def error(self) -> float:
         return abs(float(self.attributed.sum()) - self.weight * (self.end.log_odds - self.start.log_odds))
 
-    def __lt__(self, other: "_Stretch") -> bool:
+    def __lt__(self, other: _Stretch) -> bool:
         return self.error > other.error  # the worst comes first out of a heap
 
 

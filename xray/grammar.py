@@ -84,7 +84,7 @@ class Checker:
         self._stop()
 
     @cached_property
-    def _client(self) -> "LanguageTool":
+    def _client(self) -> LanguageTool:
         from language_tool_python import LanguageTool
 
         url = self._address()
@@ -125,7 +125,7 @@ def _identify(url: str, language: str) -> tuple[str, str]:
     try:
         form = {"language": language, "text": "Hello."}
         answer = httpx.post(f"{url}/v2/check", data=form, timeout=120, trust_env=not _is_loopback(url))
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+    except httpx.InvalidURL, httpx.UnsupportedProtocol:
         raise BadInput(f'"{url}" is not the address of a server. Write it like http://localhost:8081.') from None
     except httpx.HTTPError as error:
         raise Unavailable(f"LanguageTool at {url} did not answer: {error}. Check that it is running.") from None
@@ -134,7 +134,7 @@ def _identify(url: str, language: str) -> tuple[str, str]:
     try:
         software = answer.json()["software"]
         return str(software["version"]), hash_json(software)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         said = f"{answer.status_code} {answer.text[:200]!r}"
         raise Unavailable(f"{url} did not answer as LanguageTool does: {said}. Check the address.") from None
 
@@ -167,7 +167,7 @@ def _pieces(text: str) -> Iterator[tuple[int, str]]:
         start += len(piece)
 
 
-def _ask(client: "LanguageTool", offset: int, piece: str) -> list[Mistake]:
+def _ask(client: LanguageTool, offset: int, piece: str) -> list[Mistake]:
     # A server that runs out of time gives part of an answer only if asked to, and the wrapper does not ask.
     with _answering(client.url):
         matches = client.check(piece)
@@ -182,7 +182,7 @@ def _ask(client: "LanguageTool", offset: int, piece: str) -> list[Mistake]:
     return sorted(mistakes, key=lambda mistake: (mistake.start, mistake.end, mistake.rule))
 
 
-def _is_error(match: "Match") -> bool:
+def _is_error(match: Match) -> bool:
     kind = match.rule_issue_type
     return kind not in _HINT_TYPES and (kind in _ERROR_TYPES or match.category in _ERROR_CATEGORIES)
 

@@ -18,9 +18,8 @@ from pathlib import Path
 from labcore.engine.bundle import differences, hash_folder
 from labcore.engine.errors import Unavailable
 from labcore.engine.values import Value, hash_file, hash_json
-from labcore.store.atomic import move_in
+from labcore.store.atomic import locked, move_in
 from labcore.store.home import Home
-from labcore.store.names import locked
 
 VERSION = "6.8"
 OLDEST_JAVA = 17
@@ -142,7 +141,7 @@ def _verify(place: Path) -> dict[str, str]:
     found = hash_folder(place / "lib")
     try:
         faults = differences(dict(json.loads((place / _RECORD).read_bytes())), found)
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         faults = [f"{_RECORD}: missing or damaged"]
     if faults:
         raise Unavailable(

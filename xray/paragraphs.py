@@ -5,12 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
-from typing import TypeVar
 
 from labcore.engine.detector import Score
 from testsets.examples import Label
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ def sample(paragraphs: Sequence[Paragraph], size: int, seed: int) -> list[Paragr
     return list(islice(filter(None, chain.from_iterable(zip_longest(*cohorts.values()))), size))
 
 
-def grouped(items: Iterable[Item], name_of: Callable[[Item], str]) -> dict[str, list[Item]]:
+def grouped[Item](items: Iterable[Item], name_of: Callable[[Item], str]) -> dict[str, list[Item]]:
     """In the order of their names."""
     found: defaultdict[str, list[Item]] = defaultdict(list)
     for item in items:

@@ -30,7 +30,7 @@ class Facts:
     qualifiers: Marks
 
     @classmethod
-    def of(cls, text: str) -> "Facts":
+    def of(cls, text: str) -> Facts:
         words = Words.of(text)
         quantities = read_dates(words, read_numbers(words))
         # All numbers look alike to the alignment, so that one is held against whatever took its place.

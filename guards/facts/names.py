@@ -129,7 +129,7 @@ def _missing(view: View, own: Marks, other: Marks) -> dict[int, bool]:
     if not moved:
         return {}
     keys = view.other.keys
-    known = {*keys, *view.other.stems, *map(_root, set(keys)), *map(str.__add__, keys, keys[1:])}
+    known = {*keys, *view.other.stems, *map(_root, set(keys)), *map(str.__add__, keys, keys[1:], strict=False)}
     known.update(_initials(view.other, mark) for mark in other.values() if mark.end - mark.first > 1)
     missing = {}
     for mark in moved:

@@ -79,7 +79,7 @@ class Words:
     sentences: list[int]  # the sentence that each word is in
 
     @classmethod
-    def of(cls, text: str) -> "Words":
+    def of(cls, text: str) -> Words:
         words = cls(text, [], [], [], [])
         for sentence, (start, end) in enumerate(sentence_spans(text)):
             for token in _TOKEN.finditer(text, start, end):

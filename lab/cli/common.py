@@ -62,7 +62,7 @@ class Command(TyperCommand):
 
 
 @contextmanager
-def track(step: str, total: int) -> Iterator["Progress"]:
+def track(step: str, total: int) -> Iterator[Progress]:
     """A bar on a terminal. Elsewhere, a line now and then."""
     from tqdm import tqdm
 
@@ -75,7 +75,7 @@ def track(step: str, total: int) -> Iterator["Progress"]:
         yield advance
 
 
-def render_looks(looks: Sequence["Look"]) -> str:
+def render_looks(looks: Sequence[Look]) -> str:
     names = f" ({', '.join(look.name for look in looks)})" if looks else ""
     reasons = [f"  {look.name} was graded with a reason: {look.reason}" for look in looks if look.reason]
     return "\n".join(map(printable, [f"Systems that have seen the test split: {len(looks)}{names}", *reasons]))

@@ -51,7 +51,7 @@ def compare(
     raise Exit(1 if fail_on_regression and report.regressions else 0)
 
 
-def render(report: "ComparisonReport") -> str:
+def render(report: ComparisonReport) -> str:
     from lab.grading.figures import percent
 
     differences: list[list[Any]] = [
@@ -79,7 +79,7 @@ def render(report: "ComparisonReport") -> str:
     return "\n\n".join([*blocks, f"Run {report.run}. The texts that changed sides: {report.changes}"])
 
 
-def _verdict(report: "ComparisonReport") -> str:
+def _verdict(report: ComparisonReport) -> str:
     if report.regressions:
         return f"B is significantly worse, with {' and '.join(report.regressions)}."
     if report.significant:

@@ -64,7 +64,7 @@ def check_marker(marker: str | None, language_model: str | None) -> None:
         raise BadInput("a --marker gives its own reasons, so --language-model does not apply")
 
 
-def _render(summary: "EvidenceSummary") -> str:
+def _render(summary: EvidenceSummary) -> str:
     lines = [
         f"Marked {summary.spans:,} spans in {summary.rows - summary.errors:,} of {summary.rows:,} texts, "
         f"scored by {summary.digest[:12]}."

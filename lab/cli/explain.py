@@ -58,7 +58,7 @@ def explain(
         session.show(summary, lambda _: f"{done}\nWrote {out}" if out else done)
 
 
-def _render_explanation(text: "Text", answer: "Explanation | Failure") -> str:
+def _render_explanation(text: Text, answer: Explanation | Failure) -> str:
     from lab.reports.highlights import pieces
     from labcore.engine.detector import Failure
 
@@ -91,7 +91,7 @@ def _render_explanation(text: "Text", answer: "Explanation | Failure") -> str:
     )
 
 
-def _warnings(summary: "ExplainSummary") -> list[str]:
+def _warnings(summary: ExplainSummary) -> list[str]:
     counts = {
         f"not explained; the first is {summary.first_error}": summary.errors,
         "did not converge, so do not rely on their values": summary.not_converged,

@@ -108,7 +108,7 @@ def _only_with(needed: str, is_there: object, **options: object) -> None:
         raise BadInput(f"--{given[0].replace('_', '-')} goes with {needed}")
 
 
-def render(report: "GradeReport") -> str:
+def render(report: GradeReport) -> str:
     from lab.grading.figures import percent
 
     figures: list[list[Any]] = [

@@ -6,6 +6,7 @@ from typer import Argument, Exit, Option
 
 from lab.cli import common, file_options
 from lab.distil.options import DistilOptions
+from labcore.store.starters import GUARDS
 
 if TYPE_CHECKING:
     from lab.distil.audit import Audit
@@ -73,13 +74,13 @@ def check(
 ) -> None:
     """Run guards on every pair in a file. Run it again to resume."""
     with common.session(as_json, scheduler) as session:
-        from lab.distil.checking import BOTH, check_file
+        from lab.distil.checking import check_file
 
         summary = check_file(
             session.home,
             file,
             out,
-            guard or BOTH,
+            guard or GUARDS,
             cache=not no_cache,
             read=read,
             columns=pairs,
@@ -125,7 +126,7 @@ def audit(
         session.show(found, _render_audit)
 
 
-def render_distilled(found: "Distilled") -> str:
+def render_distilled(found: Distilled) -> str:
     students = [
         [f"{'*' if each == found.chosen else ' '} {each.name}", each.false_reject, f"{each.milliseconds:.0f}"]
         for each in found.students
@@ -153,7 +154,7 @@ def render_distilled(found: "Distilled") -> str:
     )
 
 
-def _render_check(summary: "CheckSummary") -> str:
+def _render_check(summary: CheckSummary) -> str:
     reasons = (
         f"  {name}: " + (", ".join(f"{count:,} {kind}" for kind, count in kinds.items()) or "no objection")
         for name, kinds in summary.rejected.items()
@@ -161,7 +162,7 @@ def _render_check(summary: "CheckSummary") -> str:
     return "\n".join([f"Passed: {summary.passed}", *reasons, f"Wrote {summary.out}"])
 
 
-def _render_audit(found: "Audit") -> str:
+def _render_audit(found: Audit) -> str:
     rows: list[list[Any]] = [["labelled failures caught", found.catch], ["labelled good rejected", found.false_reject]]
     rows += [[f"planted: {kind}", caught] for kind, caught in found.planted.items()]
     return "\n".join(

@@ -97,7 +97,7 @@ def show(name: str, as_json: common.Json = False) -> None:
         session.show(Model.of(name, bundle), render_model)
 
 
-def render_model(model: "Model") -> str:
+def render_model(model: Model) -> str:
     from lab.models.settings_file import settings_toml
 
     origin = "@".join(filter(None, [model.origin.model, model.origin.revision]))
@@ -108,7 +108,7 @@ def render_model(model: "Model") -> str:
     return "\n".join([*comments, "", settings_toml(model.settings).rstrip()])
 
 
-def _render_listing(listing: "Listing") -> str:
+def _render_listing(listing: Listing) -> str:
     rows = [[model.name, model.kind, model.digest[:12], model.origin.model] for model in listing.models]
     rows += [[name, "-", "-", "built in; installed on first use"] for name in listing.not_installed]
     return common.table([["name", "kind", "digest", "from"], *rows], left=4)

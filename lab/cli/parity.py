@@ -62,7 +62,7 @@ def parity(
     raise Exit(0 if report.passed else 1)
 
 
-def render(report: "ParityReport") -> str:
+def render(report: ParityReport) -> str:
     verdict = "PASSED" if report.passed else f"FAILED: {', and '.join([str(report.cause), *report.further_causes])}"
     groups = {"one window": report.single_window, "several windows": report.multi_window}
     groups |= {f"stale: {reason}": counts for reason, counts in report.stale_reasons.items()}
@@ -91,12 +91,12 @@ def render(report: "ParityReport") -> str:
     return "\n\n".join(blocks)
 
 
-def _row(name: str, counts: "Counts") -> list[Any]:
+def _row(name: str, counts: Counts) -> list[Any]:
     numbers = (counts.records, counts.matched, counts.bit_identical, counts.saturated, counts.flips)
     return [name, *(f"{number:,}" for number in numbers), f"{counts.max_difference:.2g}"]
 
 
-def _mismatches(report: "ParityReport") -> str:
+def _mismatches(report: ParityReport) -> str:
     rows = [
         [
             f"{each.where}, id {str(each.id)[:34]}",

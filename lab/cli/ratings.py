@@ -42,7 +42,7 @@ def read(
         session.show(read_ratings(session.home, files, read), _render)
 
 
-def _render_sheet(sheet: "Exported") -> str:
+def _render_sheet(sheet: Exported) -> str:
     asked = {
         "more_natural": "left, right or tie: which reads more as a person would write it",
         "same_meaning": "yes or no: whether the two say the same, in every fact and hedge",
@@ -57,7 +57,7 @@ def _render_sheet(sheet: "Exported") -> str:
     )
 
 
-def _render(rated: "Rated") -> str:
+def _render(rated: Rated) -> str:
     rows: list[list[Any]] = []
     for name, found in (("more natural", rated.more_natural), ("more faithful", rated.more_faithful)):
         if found:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from lab.cli import common, file_options
+from labcore.store.starters import GUARDS, REWRITER
 
 if TYPE_CHECKING:
     from lab.rewriting import RewriteSummary
@@ -28,8 +29,6 @@ def rewrite(
 ) -> None:
     """Rewrite each paragraph behind the guards, or leave it as it is."""
     with common.session(as_json, scheduler) as session:
-        from lab.distil.checking import BOTH
-        from lab.models.catalogue import REWRITER
         from lab.rewriting import rewrite_file
 
         summary = rewrite_file(
@@ -37,7 +36,7 @@ def rewrite(
             file,
             out,
             rewriter or REWRITER,
-            guard or BOTH,
+            guard or GUARDS,
             detector or session.default_detector,
             seed=seed,
             seconds=math.inf if seconds is None else seconds,
@@ -48,7 +47,7 @@ def rewrite(
         session.show(summary, _render)
 
 
-def _render(summary: "RewriteSummary") -> str:
+def _render(summary: RewriteSummary) -> str:
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in summary.paragraphs.items())
     lines = [
         f"Wrote {summary.rows:,} rows to {summary.out}, of which {summary.changed:,} changed.",

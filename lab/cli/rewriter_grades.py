@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from labcore.stats.paired import Paired
 
 
-def render_grade(report: "RewriterReport") -> str:
+def render_grade(report: RewriterReport) -> str:
     facts = report.fact_judges
     figures: list[list[Any]] = [
         ["paragraphs", "all served", "changed alone"],
@@ -48,8 +48,8 @@ def render_grade(report: "RewriterReport") -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def render_comparison(report: "RewriterComparisonReport") -> str:
-    def line(name: str, test: "Paired") -> list[Any]:
+def render_comparison(report: RewriterComparisonReport) -> str:
+    def line(name: str, test: Paired) -> list[Any]:
         return [name.replace("_", " "), f"{test.difference:+.1%}", test.rows, test.only_a, test.only_b]
 
     tests = {
@@ -87,7 +87,7 @@ def render_comparison(report: "RewriterComparisonReport") -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def _verdict(report: "RewriterComparisonReport") -> str:
+def _verdict(report: RewriterComparisonReport) -> str:
     if report.regressions:
         return f"B is significantly worse: {'; '.join(report.regressions)}."
     if report.significant:
@@ -99,7 +99,7 @@ def _verdict(report: "RewriterComparisonReport") -> str:
     return "This set shows no difference in that. The interval says how large a one it could have missed."
 
 
-def _render_fact_judges(facts: "FactFigures") -> str:
+def _render_fact_judges(facts: FactFigures) -> str:
     rows: list[list[Any]] = [
         ["two fact judges report an error", facts.errors],
         *([f"  {kind}, of changed paragraphs", rate] for kind, rate in facts.errors_changed.items() if rate.hits),
@@ -111,7 +111,7 @@ def _render_fact_judges(facts: "FactFigures") -> str:
     return common.table(rows, "  ", left=2)
 
 
-def _render_recheck(found: "Recheck") -> str:
+def _render_recheck(found: Recheck) -> str:
     promise = f" to catch {found.promised:.0%}" if found.promised else ""
     needed = f" (it takes {found.failures_needed:,})" if found.failures_needed else ""
     facts = [

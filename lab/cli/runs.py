@@ -28,12 +28,12 @@ def runs(
                 raise BadInput("name one run to show, or none to list them")
 
 
-def _render_listing(listing: "RunListing") -> str:
+def _render_listing(listing: RunListing) -> str:
     rows = [[run.id, f"{run.time:%Y-%m-%d %H:%M}", run.kind, run.title] for run in listing.runs]
     return common.table([["run", "time (UTC)", "kind", ""], *rows], left=4)
 
 
-def _render(run: "ShownRun") -> str:
+def _render(run: ShownRun) -> str:
     from lab.distil.results import Distilled
     from lab.grading.results import GradeReport
     from lab.grading.rewrites.compare import RewriterComparisonReport

@@ -43,7 +43,7 @@ def score(
         session.show(summary, _render)
 
 
-def _render(summary: "ScoreSummary") -> str:
+def _render(summary: ScoreSummary) -> str:
     bands = ", ".join(f"{summary.bands.get(band, 0):,} {band}" for band in ("human", "mixed", "ai"))
     lines = [
         f"Scored {summary.rows - summary.errors:,} of {summary.rows:,} with {summary.digest[:12]}: {bands}.",

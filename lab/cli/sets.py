@@ -110,12 +110,12 @@ def list_(as_json: common.Json = False) -> None:
         session.show(describe_sets(session.home), _render_listing)
 
 
-def _render_listing(listing: "SetListing") -> str:
+def _render_listing(listing: SetListing) -> str:
     rows = [[s.name, s.digest[:12], s.splits["dev"].rows, s.splits["test"].rows, len(s.looks)] for s in listing.sets]
     return common.table([["name", "digest", "dev", "test", "systems that saw test"], *rows], left=2)
 
 
-def _render(summary: "SetSummary") -> str:
+def _render(summary: SetSummary) -> str:
     supply = summary.supply
     lines = [
         f"{summary.name} {summary.digest}",

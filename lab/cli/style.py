@@ -42,7 +42,7 @@ def style(
         session.show(report, render)
 
 
-def render(report: "StyleReport") -> str:
+def render(report: StyleReport) -> str:
     fitting, held_out = (f"{part['human']:,} human and {part['ai']:,} AI texts" for part in report.texts.values())
     stored = f"\n{report.name} {report.digest}" if report.name else ""
     sections = [
@@ -56,7 +56,7 @@ def render(report: "StyleReport") -> str:
     return "\n\n".join(sections)
 
 
-def _fit(report: "StyleReport") -> str:
+def _fit(report: StyleReport) -> str:
     from lab.style.gaps import STEP_OF
 
     rows: list[list[Any]] = [["", "Cohen's d, human less AI", "weight", "step", "rate (share of texts)"]]
@@ -66,12 +66,12 @@ def _fit(report: "StyleReport") -> str:
     return common.table(rows, "  ", left=5)
 
 
-def _means(report: "StyleReport") -> str:
+def _means(report: StyleReport) -> str:
     rows = [[name, each.human, each.ai, each.rewritten] for name, each in report.features.items()]
     return common.table([["mean", "human", "AI", "rewritten"], *rows], "  ")
 
 
-def _tests(report: "StyleReport") -> str:
+def _tests(report: StyleReport) -> str:
     rows = [
         [name, *_both(each.alignment), *_ks(each.ks_before), *_ks(each.ks_after)]
         for name, each in report.features.items()
@@ -79,7 +79,7 @@ def _tests(report: "StyleReport") -> str:
     return common.table([["", "mean alignment", "distribution", "KS before", "p", "KS after", "p"], *rows], "  ")
 
 
-def _ablation(report: "StyleReport") -> str:
+def _ablation(report: StyleReport) -> str:
     ablation = report.ablation
     variants: dict[str, Variant] = {f"without {step}": each for step, each in ablation.without.items()}
     variants |= {"no pipeline": ablation.no_pipeline}
@@ -92,7 +92,7 @@ def _ablation(report: "StyleReport") -> str:
     return common.table(rows, "  ")
 
 
-def _notes(report: "StyleReport") -> Iterator[str]:
+def _notes(report: StyleReport) -> Iterator[str]:
     from lab.style.study import RUN_ON
 
     verdict = "beats" if report.beats_no_pipeline else "is not shown to beat"
@@ -117,9 +117,9 @@ def _notes(report: "StyleReport") -> Iterator[str]:
     yield "These are surface features. They say nothing of meaning, of a detector's score or of what a reader thinks."
 
 
-def _both(alignment: "Alignment | None") -> list[Any]:
+def _both(alignment: Alignment | None) -> list[Any]:
     return [alignment.mean, alignment.distribution] if alignment else [None, None]
 
 
-def _ks(test: "KsTest") -> list[Any]:
+def _ks(test: KsTest) -> list[Any]:
     return [test.statistic, f"{test.p_value:.3f}"]

@@ -101,7 +101,7 @@ def rewriter(
         session.show(trained, render)
 
 
-def render(trained: "TrainedRewriter") -> str:
+def render(trained: TrainedRewriter) -> str:
     gate: list[list[Any]] = [["accepted", trained.gate.accepted], *map(list, trained.gate.rejected.items())]
     if trained.gate.accepted_if_reordered:
         gate.append(["accepted, of the reordered", trained.gate.accepted_if_reordered])

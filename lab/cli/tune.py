@@ -198,19 +198,19 @@ def judge(
         session.show(trained, _render_judge)
 
 
-def _render_judge(judge: "TrainedJudge") -> str:
+def _render_judge(judge: TrainedJudge) -> str:
     return (
         f"{judge.name} {judge.digest}\n  fitted on {judge.trained_on:,} sentences\n"
         f"  held out: Matthews correlation {judge.matthews}; right on {judge.accuracy}"
     )
 
 
-def _heading(model: "DetectorModel") -> str:
+def _heading(model: DetectorModel) -> str:
     bands = model.settings.bands
     return f"{model.name} {model.digest}\n  human below {bands.human_below:.4g}, ai from {bands.ai_from:.4g}"
 
 
-def _render_calibrated(model: "Calibrated") -> str:
+def _render_calibrated(model: Calibrated) -> str:
     rows: list[list[Any]] = [[f"human texts in the ai band, {part}", rate] for part, rate in model.false_alarms.items()]
     return (
         f"{_heading(model)}\n\nWith 95% confidence it flags at most {100 * model.budget:g}% of human texts like these. "
@@ -219,7 +219,7 @@ def _render_calibrated(model: "Calibrated") -> str:
     )
 
 
-def _render_trained(model: "Trained") -> str:
+def _render_trained(model: Trained) -> str:
     rows: list[list[Any]] = [["its own group", model.held_out_auroc]]
     rows += [[f"{column}={v}", auroc] for column, values in model.left_out.items() for v, auroc in values.items()]
     return (
@@ -228,7 +228,7 @@ def _render_trained(model: "Trained") -> str:
     )
 
 
-def _render_edits(model: "TrainedEdits") -> str:
+def _render_edits(model: TrainedEdits) -> str:
     counts = ", ".join(f"{count:,} {kind}" for kind, count in model.texts.items())
     return (
         f"{_heading(model)}\n  fitted on texts: {counts}\n{_render_stopping(model.stopping)}\n"
@@ -237,5 +237,5 @@ def _render_edits(model: "TrainedEdits") -> str:
     )
 
 
-def _render_stopping(stopping: "Stopping | None") -> str:
+def _render_stopping(stopping: Stopping | None) -> str:
     return f"  kept step {stopping.kept:,}; took {stopping.taken:,} of {stopping.planned:,}\n" if stopping else ""

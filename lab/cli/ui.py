@@ -58,7 +58,7 @@ def replay(
     raise Exit(0 if result.passed else 1)
 
 
-def _render(result: "Replay") -> str:
+def _render(result: Replay) -> str:
     lines = [
         f"Text {result.text_sha256[:12]} scores {result.log_odds:+.4f} in log-odds, in the {result.band} band, "
         f"with {result.digest[:12]}.",

@@ -43,7 +43,7 @@ def doctor(as_json: common.Json = False) -> None:
     raise Exit(0 if checkup.ok else 3)
 
 
-def _render_checkup(checkup: "Checkup") -> str:
+def _render_checkup(checkup: Checkup) -> str:
     return "\n".join(
         [
             f"exact path: {checkup.runtime} on {checkup.cores} cores of {checkup.cpu}",

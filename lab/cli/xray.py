@@ -67,7 +67,7 @@ def xray(
         session.show(study, render_study)
 
 
-def render_study(study: "Study") -> str:
+def render_study(study: Study) -> str:
     answers = {True: "yes", False: "no", None: "unknown"}
     lines = [
         f"Verdict on {study.detector}: {study.verdict}{' (exploratory)' * study.verdict_is_exploratory}",

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import starmap
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -30,12 +30,11 @@ from labcore.stats.rates import Rate
 from labcore.store.bulk import Task, bulk_map
 from labcore.store.home import Home
 from labcore.store.progress import Progress, Tracker, no_progress, untracked
+from labcore.store.starters import GUARDS
 
 log = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
 
-BOTH = ("meaning", "readability")
 _SPANS = [{"start": int, "end": int}]
 _COLUMNS: Columns = {
     "id": str,
@@ -50,7 +49,7 @@ _CHUNK_CHARACTERS = 60_000
 class Checker:
     """Loaded guards, with the cache in front of them."""
 
-    def __init__(self, home: Home, guards: Sequence[str] = BOTH, *, cache: bool = True) -> None:
+    def __init__(self, home: Home, guards: Sequence[str] = GUARDS, *, cache: bool = True) -> None:
         bundles = {name: find_model(home, name) for name in guards}
         self.guards = {name: load_guard(bundle) for name, bundle in bundles.items()}
         self._home, self._cache = home, home.cache if cache else None
@@ -62,7 +61,7 @@ class Checker:
         """A result from each guard."""
         return [guard.check(source, [rewrite])[0] for guard in self.guards.values()]
 
-    def stream(
+    def stream[Item](
         self, items: Iterable[Item], texts_of: Callable[[Item], tuple[str, str]], progress: Progress = no_progress
     ) -> Iterator[tuple[Item, list[Result]]]:
         return bulk_map(self._task(), items, lambda item: json.dumps(texts_of(item)), self._cache, progress)
@@ -103,7 +102,7 @@ def check_file(
     home: Home,
     file: str | Path,
     out: str | Path,
-    guards: Sequence[str] = BOTH,
+    guards: Sequence[str] = GUARDS,
     *,
     cache: bool = True,
     read: ReadOptions | None = None,

@@ -1,15 +1,11 @@
 """Counting the answers to a file's rows, of which some may have failed."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from lab.files.pairs import Pair
 from lab.files.table import Text
 from labcore.engine.detector import Failure
 from labcore.engine.errors import BadInput
-
-Item = TypeVar("Item", Text, Pair)
-Answer = TypeVar("Answer")
 
 
 class Tally:
@@ -17,7 +13,7 @@ class Tally:
         self.rows = self.errors = 0
         self.first_error: str | None = None
 
-    def count(
+    def count[Item: (Text, Pair), Answer](
         self, answers: Iterable[tuple[Item, Answer | Failure]], if_none: str
     ) -> Iterator[tuple[Item, Answer | Failure]]:
         """The same answers, with each failure saying where it is."""

@@ -36,7 +36,7 @@ def parse_time(value: object, day_first: bool | None = None) -> datetime:
     text = value.isoformat() if isinstance(value, date) else str(value).strip()
     try:
         moment = _from_number(float(text)) if re.fullmatch(r"(\d{5}|\d{9,})(\.\d+)?", text) else _read(text, day_first)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise BadInput(f'"{text[:40]}" is not a date') from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 

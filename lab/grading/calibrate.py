@@ -89,7 +89,7 @@ def calibrate(
     home.models.names.point(name, calibrated.digest, replace)
     cautions = (OUT_OF_SCOPE.intersection(score.cautions) for score in scores)
     answers = (Answer(x, bands.of(x, list(own))) for x, own in zip(final.log_odds, cautions, strict=True))
-    graded = list(map(Graded.of, rows, answers))
+    graded = list(map(Graded.of, rows, answers, strict=True))
     return Calibrated(
         **dict(Model.of(name, calibrated)),
         budget=rate,

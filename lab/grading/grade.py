@@ -113,7 +113,7 @@ def _measure(
     system: Stored | Foreign, split: FrozenSplit, options: GradeOptions, notes: Sequence[str]
 ) -> tuple[Grade, list[Graded]]:
     rows = split.rows
-    graded = list(map(Graded.of, rows, system.answers(rows)))
+    graded = list(map(Graded.of, rows, system.answers(rows), strict=True))
     rates = sorted({*USUAL_RATES, *options.rates})
     figures = Figures.of(graded, rates)
     notes = [*notes, *_notes_on(figures, graded)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from lab.grading.figures import Graded
 from lab.grading.rewrites.figures import Judged
@@ -16,11 +16,8 @@ from testsets.examples import fingerprint
 from testsets.ledger import Kind, Look
 from xray.paragraphs import grouped
 
-Result = TypeVar("Result", bound=Value)
-RunRow = TypeVar("RunRow", Graded, Judged)
 
-
-def open_run(
+def open_run[Result: Value, RunRow: (Graded, Judged)](
     home: Home, reference: str, kind: str, result: type[Result], row: type[RunRow]
 ) -> tuple[Run, Result, list[RunRow]]:
     run = Runs(home).open(reference)
@@ -58,7 +55,9 @@ class ShownGrade(_Shown):
     report: Path
 
     @classmethod
-    def on(cls, split: FrozenSplit, run: Run, rows: Sequence[RunRow], stored: bool) -> tuple[Self, list[RunRow]]:
+    def on[RunRow: (Graded, Judged)](
+        cls, split: FrozenSplit, run: Run, rows: Sequence[RunRow], stored: bool
+    ) -> tuple[Self, list[RunRow]]:
         """And its rows as `split` names them. A set that was built again has the run's texts under other ids."""
         reports = split.home.path / "reports"
         if run.digests["set"] == split.frozen.digest:

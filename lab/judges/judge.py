@@ -9,14 +9,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
-from typing import TypeVar
 
 from pydantic import TypeAdapter
 
 from guards import readability
 from guards.alignment import claims
 from guards.classifier import Answer, Classifier, Question
-from guards.loading import check_usable
+from guards.loading import check_rules
 from guards.meaning import reason_for
 from guards.passages import Passage
 from guards.reasons import Reason
@@ -34,8 +33,6 @@ from labcore.engine.values import Value
 from labcore.store.bulk import Task, bulk_map
 from labcore.store.home import Home
 from labcore.store.progress import Tracker, untracked
-
-Result = TypeVar("Result")
 
 TextPair = tuple[str, str]
 """A source and its rewrite."""
@@ -61,7 +58,8 @@ class Judge:
     def __init__(self, home: Home, bundle: Bundle, *, cache: bool = True, track: Tracker = untracked) -> None:
         self.bundle, self.spec = bundle, bundle.spec_of("judge", JudgeSpec)
         self._home, self._cache, self._track = home, home.cache if cache else None, track
-        check_usable(bundle, reader := self.spec.signature)
+        check_rules(bundle, reader := self.spec.signature)
+        bundle.verify()
         self._embedder = reader.embedder and Embedder(bundle, reader.embedder)
         self._classifier = lru_cache(self._load)
         # Readability adds answers up, and their errors with them. A GPU is quick enough in fp32.
@@ -88,7 +86,7 @@ class Judge:
         self._classifier.cache_clear()
         release_memory()
 
-    def _all(self, step: str, task_of: "Callable[[Judge], Task[Result]]", texts: Sequence[str]) -> list[Result]:
+    def _all[Result](self, step: str, task_of: Callable[[Judge], Task[Result]], texts: Sequence[str]) -> list[Result]:
         digest = self.bundle.digest
         task = self._home.spread(task_of(self), lambda home: task_of(Judge(home, find_model(home, digest))), digest)
         with self._track(step, len(texts)) as progress:

@@ -17,14 +17,16 @@ from lab.starter import guards
 from labcore.engine.bundle import TUNING, Bundle, Kind
 from labcore.engine.errors import BadInput, Unavailable
 from labcore.engine.settings import ZeroShot
+from labcore.store.atomic import locked
 from labcore.store.home import Home
-from labcore.store.names import check_name, locked
+from labcore.store.names import check_name
+from labcore.store.starters import GUARDS, REWRITER
 
 log = logging.getLogger(__name__)
 
-EMBEDDER, REWRITER = "minilm", "starter-rewriter"
+EMBEDDER = "minilm"
 _ROBERTA = starter.BACKBONE, starter.REVISION
-USUAL = ("starter", "roberta-openai", REWRITER, "meaning", "readability")  # the others serve one command each
+USUAL = ("starter", "roberta-openai", REWRITER, *GUARDS)  # the others serve one command each
 
 
 def _starter(home: Home) -> Bundle:

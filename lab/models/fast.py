@@ -94,7 +94,7 @@ def _labelled(answer: Score | Failure, route: str) -> FastScore | Failure:
 def _measurement(file: Path, exact: Detector, rough: Detector) -> Measurement:
     try:
         return Measurement.model_validate_json(file.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         log.info("Measuring the fast path against the exact one. This is done once for a model.")
     texts = samples.varied()
     (exact_scores, exact_time), (rough_scores, rough_time) = (_timed(each, texts) for each in (exact, rough))

@@ -50,7 +50,7 @@ def base_of(folder: Path) -> str | None:
         return str.strip(json.loads((folder / ADAPTER).read_bytes())["base_model_name_or_path"])
     except FileNotFoundError:
         return None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise BadInput(f"{folder / ADAPTER} does not name its base model. Name it with --base.") from None
 
 

@@ -73,7 +73,7 @@ def convert_zero_shot(
     configs, tokenizers = list(map(pretrained.load_config, folders)), list(map(pretrained.load_tokenizer, folders))
     if tokenizers[0].get_vocab() != tokenizers[-1].get_vocab() or configs[0].vocab_size != configs[-1].vocab_size:
         raise BadInput("the two models have different vocabularies, so neither can be held against the other")
-    limit = min(map(pretrained.usual_window, configs, tokenizers))
+    limit = min(map(pretrained.usual_window, configs, tokenizers, strict=True))
     signature = Signature(max_tokens=limit, labels=("ai",), activation="sigmoid", method=method)
     spec = overrides.apply(signature, UNSCALED | {"windows": {"size": min(_WINDOW, limit)}})
     models = list(map(pretrained.load_language_model, folders))

@@ -154,7 +154,7 @@ class Log:
 def _window_scores(value: Any) -> tuple[float, ...]:
     try:
         return tuple(float(window["log_odds"]) for window in (json.loads(value) if isinstance(value, str) else value))
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         return ()
 
 

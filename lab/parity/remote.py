@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from ipaddress import ip_address
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 from pydantic import BaseModel, ValidationError
@@ -14,8 +14,6 @@ from serving.client import connect, send_when_there_is_room
 from serving.options import API_KEY_VARIABLE
 from serving.schema import Scans, Served
 
-Answer = TypeVar("Answer", bound=BaseModel)
-
 _TIMEOUT = httpx.Timeout(900, connect=5)
 
 
@@ -26,7 +24,7 @@ def loopback(address: str) -> httpx.URL:
         url = url.copy_with(host="127.0.0.1") if url.host == "localhost" else url
         if url.scheme in ("http", "https") and ip_address(url.host).is_loopback and not url.userinfo:
             return url.copy_with(path="/", query=None, fragment=None)
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         pass
     raise BadInput(
         f"{address} is not a loopback address, and the lab never calls production\n"
@@ -49,7 +47,7 @@ class Service:
     def close(self) -> None:
         self._client.close()
 
-    def _call(self, answer: type[Answer], method: str, path: str, body: Any = None) -> Answer:
+    def _call[Answer: BaseModel](self, answer: type[Answer], method: str, path: str, body: Any = None) -> Answer:
         where = self._client.base_url.join(path)
         try:
             response = send_when_there_is_room(self._client, method, path, body)

@@ -28,7 +28,7 @@ class Interval:
     def distance(self, log_odds: float) -> float:
         return max(self.low - log_odds, log_odds - self.high, 0.0)
 
-    def __neg__(self) -> "Interval":
+    def __neg__(self) -> Interval:
         return Interval(-self.high, -self.low)
 
 

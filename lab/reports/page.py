@@ -18,7 +18,7 @@ _TEMPLATES = Environment(
 )
 
 
-def svg(chart: "alt.TopLevelMixin") -> Markup:
+def svg(chart: alt.TopLevelMixin) -> Markup:
     """Drawn here rather than in the browser. Vega escapes any text in it."""
     import vl_convert  # slow to import, and not every page has a chart
 

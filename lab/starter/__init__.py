@@ -16,7 +16,7 @@ EDIT_LAYERS = 8
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M", "93efa2f097d58c2a74874c7e644dbc9b0cee75a2"
 SMOLLM2_INSTRUCT = "HuggingFaceTB/SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac"
 # The model, then its observer.
-ZERO_SHOT: "dict[ZeroShot, list[tuple[str, str]]]" = {
+ZERO_SHOT: dict[ZeroShot, list[tuple[str, str]]] = {
     "likelihood": [SMOLLM2_INSTRUCT],
     "binoculars": [SMOLLM2_INSTRUCT, SMOLLM2],
 }

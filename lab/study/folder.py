@@ -8,8 +8,8 @@ from pathlib import Path
 from lab.study.options import STEPS, Step
 from labcore.engine.errors import BadInput
 from labcore.engine.values import hash_json
+from labcore.store.atomic import locked
 from labcore.store.home import Home
-from labcore.store.names import locked
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Folder:
         """For each step of the report that is there, the digest of what it was made from."""
         try:
             return dict(json.loads(self.summary.read_bytes())["inputs"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, ValueError, KeyError, TypeError:
             return {}
 
     def clear(self) -> None:

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
@@ -33,8 +33,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _FORMAT = 1  # goes up when an instrument would give other results
 _CHUNK_CHARACTERS = 20_000  # for each core
@@ -76,7 +74,7 @@ class Instruments:
     def explain(self, method: Method, texts: Sequence[str]) -> list[Explanation | Failure]:
         return [answer for _, answer in self.explain_each(method, texts, str, len(texts))]
 
-    def explain_each(
+    def explain_each[Item](
         self, method: Method, items: Iterable[Item], text_of: Callable[[Item], str], total: int
     ) -> Iterator[tuple[Item, Explanation | Failure]]:
         task = self._spread(Instruments._deletion if method == "deletion" else Instruments._gradients)
@@ -94,7 +92,7 @@ class Instruments:
         )
 
     @cached_property
-    def opened(self) -> "OpenedDetector":
+    def opened(self) -> OpenedDetector:
         if self.closed:
             raise BadInput(self.closed)
         from lab.models.opened import OpenedDetector  # torch takes seconds to import
@@ -105,7 +103,7 @@ class Instruments:
         vars(self).pop("opened", None)
         release_memory()
 
-    def _spread(self, task_of: "Callable[[Instruments], Task[Result]]") -> Task[Result]:
+    def _spread[Result](self, task_of: Callable[[Instruments], Task[Result]]) -> Task[Result]:
         digest, fast = self.scorer.bundle.digest, bool(self.scorer.fast)
         return self.home.spread(task_of(self), lambda home: task_of(Instruments(home, digest, fast=fast)), digest)
 
@@ -140,7 +138,7 @@ class Instruments:
     def _chunk(self) -> int:
         return cores() * _CHUNK_CHARACTERS
 
-    def _all(self, step: str, task: Task[Result], texts: Sequence[str]) -> list[Result]:
+    def _all[Result](self, step: str, task: Task[Result], texts: Sequence[str]) -> list[Result]:
         with self._track(step, len(texts)) as progress:
             return [result for _, result in bulk_map(task, texts, str, self._cache, progress)]
 

@@ -25,9 +25,8 @@ from labcore.engine.detector import Failure
 from labcore.engine.errors import BadInput
 from labcore.engine.scope import is_foreign
 from labcore.engine.values import hash_json
-from labcore.store.atomic import write_text
+from labcore.store.atomic import locked, write_text
 from labcore.store.home import Home
-from labcore.store.names import locked
 from labcore.store.progress import Tracker, untracked
 from labcore.store.toml import read_value
 from xray.grammar import Checker, NotInstalled, open_checker

@@ -13,9 +13,8 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from labcore.engine.hardware import cores, has_bf16
 from labcore.engine.values import Value, hash_json
-from labcore.store.atomic import replacing
+from labcore.store.atomic import locked, replacing
 from labcore.store.home import Home
-from labcore.store.names import locked
 from labcore.store.progress import Progress, Tracker
 
 Row = dict[str, Any]

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import uvicorn
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -23,7 +22,6 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from lab import samples
-from lab.distil.checking import BOTH
 from lab.evidence import LANGUAGE_MODEL
 from lab.files.options import ReadOptions
 from lab.models.catalogue import find_model
@@ -40,10 +38,9 @@ from labcore.engine.bundle import Bundle
 from labcore.engine.completions import Endpoint, Server
 from labcore.engine.errors import BadInput, LabError
 from labcore.store.home import Home
+from labcore.store.starters import GUARDS
 from serving.server import listen
 from xray.evidence.tagging import ModelMarker
-
-T = TypeVar("T")
 
 _HOST = "127.0.0.1"
 
@@ -55,7 +52,7 @@ class UiOptions:
     others: bool = True  # also offer every other detector that is installed
     marker: Endpoint | None = None
     language_model: str | None = None  # or `off`; by default the usual one, if it is installed
-    guards: Sequence[str] = BOTH
+    guards: Sequence[str] = GUARDS
 
 
 class Question(BaseModel, frozen=True):
@@ -114,7 +111,7 @@ def _language_model(home: Home, name: str | None) -> Bundle | None:
 def _checking(desk: Desk, page: Page) -> APIRouter:
     router = APIRouter(default_response_class=HTMLResponse)
 
-    async def answer(request: Request, work: Callable[[str, str, threading.Event], T], question: Question) -> T:
+    async def answer[T](request: Request, work: Callable[[str, str, threading.Event], T], question: Question) -> T:
         return await _while_wanted(request, partial(work, question.model, question.text))
 
     @router.get("/")
@@ -168,7 +165,7 @@ def _rewriting(rewrites: Rewrites, page: Page) -> APIRouter:
     return router
 
 
-async def _while_wanted(request: Request, work: Callable[[threading.Event], T]) -> T:
+async def _while_wanted[T](request: Request, work: Callable[[threading.Event], T]) -> T:
     """The page hangs up as soon as its text is edited."""
     stop, hung_up = threading.Event(), asyncio.ensure_future(request.receive())
     hung_up.add_done_callback(lambda _: stop.set())

@@ -82,15 +82,15 @@ def browsing(home: Home, page: Page) -> APIRouter:
 @dataclass(frozen=True)
 class _Found:
     folder: Path
-    study: "Study | None"
+    study: Study | None
 
     @classmethod
-    def at(cls, folder: Path) -> "_Found":
+    def at(cls, folder: Path) -> _Found:
         from lab.study.results import Study  # it brings scikit-learn, which would hold up the page's start
 
         try:
             return cls(folder, Study.model_validate_json(Folder(folder).summary.read_bytes()))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return cls(folder, None)
 
 

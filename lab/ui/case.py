@@ -68,7 +68,7 @@ class Case(Value):
             return cls.model_validate(stored)
         except ValidationError as error:
             raise Refused(f"{name} was edited after it was exported\n{problems(error)}") from None
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except ValueError, KeyError, TypeError, RecursionError:
             raise Refused(f"{name} was edited after it was exported: its data cannot be read") from None
 
 

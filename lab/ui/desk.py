@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 from lab.models.tuning import AsHigh, Tuning
 from lab.ui.loading import Loader
@@ -19,8 +19,6 @@ from labcore.store.cache import cache_key
 from xray.evidence.attribution import AttributionMarker
 from xray.evidence.examine import Evidence, checked, marked
 from xray.evidence.spans import Marker
-
-T = TypeVar("T")
 
 _ANSWERS_KEPT = 256
 
@@ -81,7 +79,7 @@ class Desk:
         found = self.spans(name, text, stop)
         return self._answer("evidence", name, text, stop, lambda detector, _: checked(detector, text, found))
 
-    def _answer(
+    def _answer[T](
         self, question: str, name: str, text: str, stop: threading.Event | None, ask: Callable[[Detector, Tuning], T]
     ) -> T:
         if name not in self.detectors:
@@ -99,7 +97,7 @@ class Desk:
         return answer
 
 
-def or_failure(work: Callable[..., T], *arguments: object) -> T | Failure:
+def or_failure[T](work: Callable[..., T], *arguments: object) -> T | Failure:
     try:
         return work(*arguments)
     except LabError as error:

@@ -107,7 +107,7 @@ class _Recorded:
     marks: Sequence[Mark]
 
     @classmethod
-    def of(cls, case: Case) -> "_Recorded | None":
+    def of(cls, case: Case) -> _Recorded | None:
         if not isinstance(case.evidence, Evidence) or case.evidence.marker == attribution.NAME:
             return None
         spans = case.evidence.spans

@@ -5,12 +5,13 @@ bundle.verify()                # hashes the files
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from pydantic import ValidationError
 
@@ -26,7 +27,6 @@ TUNING = "tuning.json"
 SOURCE = "source"  # the transformers model, which production does without
 
 Kind = Literal["detector", "language-model", "embedder", "judge", "guard", "rewriter"]
-Spec = TypeVar("Spec", bound=Value)
 
 
 class Changed(Unavailable):
@@ -94,7 +94,7 @@ class Bundle:
             raise Unavailable(f"{path} is not a bundle: it has no {MANIFEST}") from None
         except ValidationError as error:
             raise Changed(path, [f"{MANIFEST}: edited\n{problems(error)}"]) from None
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise Changed(path, [f"{MANIFEST}: damaged"]) from None
         if hash_json(parts.model_dump()) != recorded:
             raise Changed(path, [f"{MANIFEST}: edited"])
@@ -111,7 +111,7 @@ class Bundle:
             raise BadInput(f"the model {self.digest[:12]} is a {self.manifest.kind}, and this needs a {kind}")
         return self
 
-    def spec_of(self, kind: Kind, spec: type[Spec]) -> Spec:
+    def spec_of[Spec: Value](self, kind: Kind, spec: type[Spec]) -> Spec:
         try:
             return spec.model_validate(self.require(kind).manifest.spec)
         except ValidationError as error:
@@ -131,6 +131,16 @@ class Bundle:
 
     def verify(self) -> None:
         _verify(self.path, self.manifest.files, hash_folder(self.path))
+
+    @contextmanager
+    def verifying(self) -> Iterator[None]:
+        """While the block loads its files, since hashing takes as long. A mismatch outranks the block's own error."""
+        with ThreadPoolExecutor(1) as pool:
+            verified = pool.submit(self.verify)
+            try:
+                yield
+            finally:
+                verified.result()
 
     def read(self, name: str) -> bytes:
         """One of its files, verified."""

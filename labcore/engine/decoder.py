@@ -39,7 +39,7 @@ class Decoder:
     def bytes_per_token(self) -> int:
         return sum(part.nbytes for part in self._empty(1, 1))
 
-    def start(self, prompts: Sequence[Sequence[int]], copies: int, room: int) -> "Batch":
+    def start(self, prompts: Sequence[Sequence[int]], copies: int, room: int) -> Batch:
         """A row for each copy of each prompt, with room for that many more tokens. A prompt is read once."""
         cache, logits = self._empty(len(prompts) * copies, max(map(len, prompts)) + room), []
         for place, prompt in enumerate(prompts):

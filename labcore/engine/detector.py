@@ -5,7 +5,7 @@ detector = Detector.load(Bundle.open(folder))
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from itertools import islice
 from typing import Self
 
@@ -78,14 +78,8 @@ class Detector:
     ) -> Self:
         """Load a bundle whose files are the ones that it recorded, unless the caller has just seen to that."""
         spec = bundle.spec
-        with ThreadPoolExecutor(1) as pool:
-            # Hashing takes as long as loading, and each takes one core.
-            checked = pool.submit((lambda: None) if verified else bundle.verify)
-            try:
-                tokenizer = Tokenizer.from_file(str(bundle.path / TOKENIZER))
-                network = backend(bundle)
-            finally:
-                checked.result()
+        with nullcontext() if verified else bundle.verifying():
+            tokenizer, network = Tokenizer.from_file(str(bundle.path / TOKENIZER)), backend(bundle)
         return cls(spec, bundle.digest, normalising(tokenizer, spec.settings.normalisation), network)
 
     def on(self, network: Network) -> Self:

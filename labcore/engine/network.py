@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 import onnxruntime
@@ -21,7 +21,6 @@ BATCH_TOKENS = 512
 _LANES = 16
 
 Logits = list[float]
-Output = TypeVar("Output")
 
 
 def exact_scope(digest: str) -> str:
@@ -93,7 +92,7 @@ def run_windows(network: Network, windows: Sequence[Tokens]) -> list[Logits]:
     return in_batches(network, network.run, windows)
 
 
-def in_batches(
+def in_batches[Output](
     network: Network, run: Callable[[Sequence[Tokens]], Iterable[Output]], windows: Sequence[Tokens]
 ) -> list[Output]:
     """Each window's output, in order, with every stream kept busy."""

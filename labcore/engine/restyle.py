@@ -7,7 +7,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self, TypeVar, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field
 
@@ -27,8 +27,6 @@ _OPENERS: dict[Step, tuple[str, ...]] = {
 _HEDGES_OF_A_SUBJECT = (*_OPENERS["hedges"], "I think ", "I guess ", "I suppose ", "I believe ")
 # None holds a marker, so that they change only the lengths of sentences.
 _INTERJECTIONS = ("Right.", "True.", "Okay.", "Interesting.", "Go figure.", "Worth noting.", "There it is.")
-
-_Place = TypeVar("_Place")
 
 
 class Level(Value):
@@ -145,7 +143,7 @@ def _opener(step: Step, opening: Opening, turn: int) -> _Edit:
     return _Edit(opening.at, opening.at + 1, _in_turn(phrases, turn), opening.letter)
 
 
-def _dealt(places: Sequence[_Place], dice: random.Random) -> Iterator[tuple[int, _Place]]:
+def _dealt[Place](places: Sequence[Place], dice: random.Random) -> Iterator[tuple[int, Place]]:
     """Shuffled, and numbered from a random start: phrases go round in turn, so that few come twice."""
     return enumerate(sorted(places, key=lambda _: dice.random()), int(dice.random() * 2**16))
 

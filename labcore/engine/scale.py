@@ -48,7 +48,7 @@ class Calibration(Value):
     def undo(self, log_odds: float) -> float:
         return (log_odds - self.intercept) / self.slope
 
-    def then(self, other: "Calibration") -> "Calibration":
+    def then(self, other: Calibration) -> Calibration:
         return Calibration(slope=self.slope * other.slope, intercept=other.apply(self.intercept))
 
 

@@ -53,9 +53,9 @@ class LanguageModel:
 
     def __init__(self, bundle: Bundle) -> None:
         self._spec = bundle.spec_of("language-model", LanguageSpec)
-        bundle.verify()
-        self._splitter = Splitter(Tokenizer.from_file(str(bundle.path / TOKENIZER)), self._spec.settings.windows)
-        self.network = ExactNetwork(bundle.graph)
+        with bundle.verifying():
+            self._splitter = Splitter(Tokenizer.from_file(str(bundle.path / TOKENIZER)), self._spec.settings.windows)
+            self.network = ExactNetwork(bundle.graph)
 
     def surprisal(self, texts: Sequence[str]) -> list[Surprisal | Failure]:
         """One answer for each text, in order."""

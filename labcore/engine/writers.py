@@ -6,7 +6,7 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice, product
+from itertools import batched, islice, product
 from typing import Protocol
 
 import numpy as np
@@ -35,12 +35,12 @@ class Writer(Protocol):
 
 def load_writer(bundle: Bundle) -> Writer:
     spec = bundle.spec_of("rewriter", RewriterSpec)
-    bundle.verify()
-    if isinstance(spec.signature, Local):
-        return LocalWriter(bundle, spec.signature, spec.settings)
-    if isinstance(spec.signature, Remote):
-        return RemoteWriter(spec.signature, spec.settings)
-    return RuleWriter(spec.signature.rates)
+    with bundle.verifying():
+        if isinstance(spec.signature, Local):
+            return LocalWriter(bundle, spec.signature, spec.settings)
+        if isinstance(spec.signature, Remote):
+            return RemoteWriter(spec.signature, spec.settings)
+        return RuleWriter(spec.signature.rates)
 
 
 class LocalWriter:
@@ -54,10 +54,8 @@ class LocalWriter:
     def draft(self, texts: Sequence[str], count: int, seed: int, deadline: float = math.inf) -> list[list[Completion]]:
         longest = max(map(self.framing.places, texts))
         step = max(1, _CACHE_BYTES // (longest * count * self.decoder.bytes_per_token))
-        turns = (
-            self._draft(texts[first : first + step], count, seed, deadline) for first in range(0, len(texts), step)
-        )
-        return [drafts for turn in turns for drafts in turn]
+        turns = batched(texts, step, strict=False)
+        return [drafts for turn in turns for drafts in self._draft(turn, count, seed, deadline)]
 
     def _draft(self, texts: Sequence[str], count: int, seed: int, deadline: float) -> list[list[Completion]]:
         framing = self.framing

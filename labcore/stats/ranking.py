@@ -162,7 +162,7 @@ def paired_difference(scored: Scored, first: Statistic, second: Statistic) -> Es
     value = second(scored.once) - before
     values = scored.resampled(lambda weights: second(weights) - first(weights))
     low, high = np.quantile(values, [0.025, 0.975])
-    reach = Z * values.std()
+    reach = Z * float(values.std())
     # Every resample agrees, which a small sample does by luck: two that are perfect on it need not be equal.
     if not np.ptp(values) and (value or before in (0, 1)):
         reach = 1 - wilson(1, scored.fewest_groups)[0]

@@ -63,4 +63,5 @@ def spearman(x: ArrayLike, y: ArrayLike) -> float:
     """NaN if either side is constant."""
     from scipy.stats import rankdata
 
-    return float(np.corrcoef(rankdata(x), rankdata(y))[0, 1]) if np.ptp(x) and np.ptp(y) else np.nan
+    ranks = rankdata([x, y], axis=1)
+    return float(np.corrcoef(ranks)[0, 1]) if np.ptp(ranks, axis=1).all() else np.nan

@@ -1,10 +1,10 @@
-"""Writes that appear whole or not at all."""
+"""Writes that appear whole or not at all, and one at a time."""
 
 import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 
@@ -36,6 +36,14 @@ def move_in(draft: Path, place: Path) -> None:
             _flush(file)
     place.parent.mkdir(parents=True, exist_ok=True)
     draft.rename(place)
+
+
+def locked(path: Path) -> AbstractContextManager[object]:
+    """Held by one process at a time, and let go if that process dies."""
+    from filelock import FileLock  # slow to import, and only writers need it
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(path)
 
 
 def _flush(path: Path) -> None:

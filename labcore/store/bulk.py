@@ -4,7 +4,7 @@ import io
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,11 @@ from labcore.engine.hardware import cores
 from labcore.store.cache import Cache, cache_key
 from labcore.store.progress import Progress, no_progress
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 CHUNK_ITEMS = 1_000
 _FINER, _AHEAD = 4, 4
 
 
-class Codec(Protocol[Result]):
+class Codec[Result](Protocol):
     def dump_json(self, value: Result, /) -> bytes: ...
     def validate_json(self, data: bytes, /) -> Result: ...
 
@@ -57,7 +54,7 @@ class Pool(Protocol):
 
 
 @dataclass(frozen=True)
-class Task(Generic[Result]):
+class Task[Result]:
     """A function of texts. `scope` must name all else that its results depend on."""
 
     compute: Callable[[Sequence[str]], Sequence[Result]]
@@ -68,7 +65,7 @@ class Task(Generic[Result]):
     pool: Pool | None = None
 
 
-def bulk_map(
+def bulk_map[Result, Item](
     task: Task[Result],
     items: Iterable[Item],
     text_of: Callable[[Item], str],
@@ -85,7 +82,7 @@ def bulk_map(
         yield from zip(chunk, results, strict=True)
 
 
-def _begin(task: Task[Result], texts: Sequence[str], cache: Cache | None) -> Callable[[], list[Result]]:
+def _begin[Result](task: Task[Result], texts: Sequence[str], cache: Cache | None) -> Callable[[], list[Result]]:
     scope = " or ".join(sorted(task.pool.scopes)) if task.pool else task.scope
     keys = [cache_key(scope, text) for text in texts]
     known = {key: task.codec.validate_json(value) for key, value in cache.get(keys).items()} if cache else {}
@@ -108,7 +105,7 @@ def _begin(task: Task[Result], texts: Sequence[str], cache: Cache | None) -> Cal
     return finish
 
 
-def _ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
+def _ahead[Item](items: Iterable[Item], count: int) -> Iterator[Item]:
     """The same items, each drawn this many before it is given."""
     waiting: deque[Item] = deque()
     for item in items:
@@ -118,7 +115,7 @@ def _ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
     yield from waiting
 
 
-def _chunks(items: Iterable[Item], text_of: Callable[[Item], str], characters: int) -> Iterator[list[Item]]:
+def _chunks[Item](items: Iterable[Item], text_of: Callable[[Item], str], characters: int) -> Iterator[list[Item]]:
     chunk: list[Item] = []
     size = 0
     for item in items:

@@ -55,7 +55,7 @@ class Cluster:
             if self._client.status == "closed":
                 raise ConnectionError
             yield self._client
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             raise Unavailable(
                 f"the scheduler at {self.address} has no workers, or is gone. Run again to resume."
             ) from None

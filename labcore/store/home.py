@@ -16,7 +16,7 @@ from labcore.store.scratch import scratch
 from labcore.store.shared import Shared
 
 if TYPE_CHECKING:
-    from labcore.store.bulk import Result, Task
+    from labcore.store.bulk import Task
     from labcore.store.cluster import Cluster, Recipe
 
 
@@ -38,12 +38,12 @@ class Home:
         return Path(os.environ.get("LAB_HOME") or user_data_path("paritylab")).expanduser().absolute()
 
     @cached_property
-    def cluster(self) -> "Cluster | None":
+    def cluster(self) -> Cluster | None:
         from labcore.store.cluster import Cluster
 
         return Cluster(self.scheduler, self.store) if self.scheduler else None
 
-    def spread(self, task: "Task[Result]", recipe: "Recipe", *digests: str) -> "Task[Result]":
+    def spread[Result](self, task: Task[Result], recipe: Recipe, *digests: str) -> Task[Result]:
         """On the cluster, if there is one. `recipe` makes the same task in a worker's home, from these bundles."""
         from labcore.store.cluster import Workers
 

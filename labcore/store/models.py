@@ -7,8 +7,8 @@ from pathlib import Path
 
 from labcore.engine.bundle import Bundle
 from labcore.engine.errors import Unavailable
-from labcore.store.atomic import move_in
-from labcore.store.names import Names, locked
+from labcore.store.atomic import locked, move_in
+from labcore.store.names import Names
 from labcore.store.shared import Shared
 
 

@@ -2,12 +2,12 @@
 
 import json
 import re
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from labcore.engine.errors import BadInput, Unavailable
-from labcore.store.atomic import write_text
+from labcore.store.atomic import locked, write_text
 from labcore.store.shared import Shared
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
@@ -17,14 +17,6 @@ _NAME = re.compile(NAME)
 def check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise BadInput(f'"{name}" cannot be a name: use up to 100 letters, digits, dots, dashes and underscores')
-
-
-def locked(path: Path) -> AbstractContextManager[object]:
-    """Held by one process at a time, and let go if that process dies."""
-    from filelock import FileLock  # slow to import, and only writers need it
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return FileLock(path)
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ class Runs:
             if changed := [name for name, same in intact.items() if not same]:
                 raise Unavailable(f"{' and '.join(changed)} changed after the run was recorded. Restore {folder}.")
             return Run.model_validate(stored)
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise Unavailable(f"the run in {folder} is damaged, or from a later paritylab") from None
 
     def all(self) -> list[Run]:

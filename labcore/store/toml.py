@@ -2,14 +2,12 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
 from labcore.engine.errors import BadInput, problems
 from labcore.engine.values import Value
-
-Kind = TypeVar("Kind", bound=Value)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -23,7 +21,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
 
 
-def read_value(path: Path, kind: type[Kind]) -> Kind:
+def read_value[Kind: Value](path: Path, kind: type[Kind]) -> Kind:
     try:
         return kind.model_validate(read_toml(path))
     except ValidationError as error:

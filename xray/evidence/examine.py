@@ -41,7 +41,7 @@ def marked(detector: Detector, marker: Marker, text: str) -> Evidence:
     if isinstance(score, Failure):
         raise BadInput(score.error)
     marks = marker.mark(text)
-    spans = tuple(map(ScoredSpan.of, marks, falls(detector, text, [[mark.span] for mark in marks])))
+    spans = tuple(map(ScoredSpan.of, marks, falls(detector, text, [[mark.span] for mark in marks]), strict=True))
     return Evidence(
         log_odds=score.log_odds,
         band=score.band,

@@ -39,7 +39,7 @@ class Overall(Value):
     passed: Rate
 
     @classmethod
-    def of(cls, checks: Sequence[Faithfulness], groups: Sequence[str]) -> "Overall":
+    def of(cls, checks: Sequence[Faithfulness], groups: Sequence[str]) -> Overall:
         top, chance = np.array([(check.top, check.random) for check in checks]).T
         ratio = estimate(groups, lambda weights: weights @ top / total if (total := weights @ chance) else np.nan)
         return cls(ratio=ratio, passed=Rate.among([check.passed for check in checks], groups))

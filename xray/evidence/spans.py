@@ -26,7 +26,7 @@ class ScoredSpan(Mark):
     score: float  # the same, from -1 to 1
 
     @classmethod
-    def of(cls, mark: Mark, log_odds: float) -> "ScoredSpan":
+    def of(cls, mark: Mark, log_odds: float) -> ScoredSpan:
         return cls(**dict(mark), log_odds=log_odds, score=math.tanh(log_odds / 2))
 
 

@@ -125,7 +125,7 @@ def mean(rows: Sequence[Judged], values: Iterable[float], least: float, most: fl
     if not rows:
         return None
     numbers = np.fromiter(values, float)
-    found = estimate([row.cluster for row in rows], lambda weights: weights @ numbers / weights.sum(), least, most)
+    found = estimate([row.cluster for row in rows], lambda own: float(own @ numbers / own.sum()), least, most)
     return found or Estimate(value=numbers.mean(), low=least, high=most)
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from guards.reuse import reuse
 from guards.settings import GuardSpec
-from lab.distil.checking import BOTH
 from lab.files.output import write_rows
 from lab.grading.figures import slices
 from lab.grading.rewrites.certificates import Recheck, recheck
@@ -30,6 +29,7 @@ from labcore.engine.errors import BadInput, Unavailable
 from labcore.store.home import Home
 from labcore.store.progress import Tracker, untracked
 from labcore.store.runs import Run, Runs
+from labcore.store.starters import GUARDS
 from testsets.examples import fingerprint
 from testsets.frozen import Row, some_ids
 from testsets.sampling import Split
@@ -39,7 +39,7 @@ _PAIRS = {"id": str, "source_text": str, "rewrite": str, "label": str, "group": 
 
 @dataclass(frozen=True)
 class RewriterOptions:
-    guards: Sequence[str] = BOTH
+    guards: Sequence[str] = GUARDS
     chooser: str = "starter"  # for a rewriter that chooses by the lowest score
     seed: int = 0
     judges: Sequence[str] = ()  # in place of the usual one of their task

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
+from labcore.store.starters import GUARDS, REWRITER
+
 Stage = Literal["sft", "dpo", "grpo"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 RewardKind = Literal["blind", "detector"]
@@ -43,12 +45,12 @@ class Plan:
 
 @dataclass(frozen=True)
 class RewriterOptions:
-    start: str = "starter-rewriter"
+    start: str = REWRITER
     settings: Path | None = None
     stages: tuple[Stage, ...] = STAGES
     reward: RewardKind = "blind"
     detector: str | None = None
-    guards: tuple[str, ...] = ("meaning", "readability")
+    guards: tuple[str, ...] = GUARDS
     drafting: DraftOptions = DraftOptions()
     gate: GateOptions = GateOptions()
     sft: Plan = Plan(None, 5e-4, 16)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import batched, islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -106,7 +106,7 @@ class Policy:
         step, training = max(1, _ROWS_AT_ONCE // count), model.training
         model.eval()
         try:
-            turns = (drafts[first : first + step] for first in range(0, len(drafts), step))
+            turns = batched(drafts, step, strict=False)
             rows = (row for turn in turns for row in self._sample(model, turn, count, sampling, seed))
             return [list(islice(rows, count)) for _ in drafts]
         finally:

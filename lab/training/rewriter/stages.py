@@ -32,9 +32,8 @@ from labcore.engine.completions import Completion
 from labcore.engine.errors import Refused
 from labcore.engine.hardware import release_memory
 from labcore.engine.values import hash_json
-from labcore.store.atomic import move_in
+from labcore.store.atomic import locked, move_in
 from labcore.store.home import Home
-from labcore.store.names import locked
 from labcore.store.progress import Tracker
 
 log = logging.getLogger(__name__)
