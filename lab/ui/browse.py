@@ -47,7 +47,7 @@ def browsing(home: Home, page: Page) -> APIRouter:
 
     @router.get("/comparisons")
     def comparisons() -> str:
-        return page("comparisons.html", runs=[run for run in reversed(runs.all()) if run.kind == "comparison"])
+        return page("comparisons.html", runs=[run for run in reversed(runs.all()) if run.kind.endswith("comparison")])
 
     @router.get("/runs/{name}")
     def one_run(name: str) -> str:
@@ -55,16 +55,16 @@ def browsing(home: Home, page: Page) -> APIRouter:
         with runs.rows_path(run).open("rb") as lines:
             rows = list(map(json.loads, islice(lines, _ROWS_SHOWN)))
             total = len(rows) + sum(1 for _ in lines)
-        has_report = run.kind == "grade" or _report_of(home, run) is not None
+        has_report = _is_grade(run) or _report_of(home, run) is not None
         return page("run.html", run=run, rows=rows, total=total, has_report=has_report)
 
     @router.get("/runs/{name}/report")
     def run_report(name: str) -> HTMLResponse:
         run = runs.open(name)
-        if run.kind == "grade":
-            from lab.grading.grade import show_grade  # its charts are slow to import
+        if _is_grade(run):
+            from lab.runs import show_run  # its charts are slow to import
 
-            return _served(show_grade(home, run.id, stored=True).report)
+            return _served(getattr(show_run(home, run.id).result, "report", None))
         return _served(_report_of(home, run))
 
     @router.get("/xrays")
@@ -92,6 +92,11 @@ class _Found:
             return cls(folder, Study.model_validate_json(Folder(folder).summary.read_bytes()))
         except OSError, ValueError:
             return cls(folder, None)
+
+
+def _is_grade(run: Run) -> bool:
+    """A detector's or a rewriter's. Its report is written afresh each time that it is shown."""
+    return run.kind.endswith("grade")
 
 
 def _report_of(home: Home, run: Run) -> Path | None:

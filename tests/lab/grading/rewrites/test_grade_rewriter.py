@@ -2,6 +2,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
@@ -14,6 +15,7 @@ from lab.judges.judge import Judge
 from lab.models.adding import add_model
 from lab.models.making import derive, with_guard_settings
 from lab.models.tuning import Tuning
+from lab.ui.app import UiOptions, create_app
 from labcore.engine.bundle import TUNING
 from labcore.engine.rewriter import RewriterSpec
 from labcore.stats.certificates import exact_rate
@@ -104,6 +106,15 @@ def test_runs_that_measure_different_things_are_not_compared(elsewhere, lab, own
     own.take("other", variant("[bands]\nhuman_below = 0.1"))
     found = lab("compare", run, elsewhere(lambda _, text: text, detector="other").json["run"], "--json").json
     assert (found["human_band"], "second detector" in found["notes"][0]) == (None, True)
+
+
+def test_the_page_shows_a_rewriters_report_and_comparison(elsewhere, lab, own):
+    copied, edited = (elsewhere(lambda _, text, edit=edit: edit(text)).json for edit in (str, reworded))
+    comparison = lab("compare", copied["run"], edited["run"], "--json").json
+    page = TestClient(create_app(own, UiOptions(detectors=["tiny"]), "secret"), "http://127.0.0.1/secret/")
+    assert f"{edited['run']}/report" in page.get(f"runs/{edited['run']}").text
+    assert page.get(f"runs/{edited['run']}/report").text == Path(edited["report"]).read_text()
+    assert comparison["run"] in page.get("comparisons").text
 
 
 def test_a_file_joins_by_source_text_in_any_order_and_must_be_whole(texts, grade):
