@@ -25,7 +25,9 @@ class Decoder:
         options.intra_op_num_threads = cores()
         options.enable_mem_pattern = False
         options.log_severity_level = 3
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads must leave the cores
+        # Idle threads must leave the cores. Spinning longer gains nothing, and halves the speed on a busy machine.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "50")
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         inputs = self._session.get_inputs()
         self._head_size = head_size
