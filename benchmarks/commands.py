@@ -31,7 +31,7 @@ _COMMANDS = [
     ("grade", "texts", 30, "s{times}/dev --no-cache"),
     ("grade --detector starter-edits", "texts", 30, "s{times}/dev"),
     ("compare", "texts", 30, "{runs[0]} {runs[1]}"),
-    ("calibrate", "texts", 30, "s{times}/dev --detector likelihood --fpr 0.3 --name scaled-{times}"),
+    ("calibrate", "texts", 30, "s{times}/dev --fpr 0.3 --name scaled-{times}"),
     ("runs", "texts", 30, ""),
     ("style", "texts", 60, "{file}"),
     ("train detector", "texts", 60, "{file} --name head-{times}"),
@@ -43,7 +43,7 @@ _COMMANDS = [
     ("evidence", "texts", 2, "{file} --out o.jsonl"),
     ("guard check", "pairs", 10, "{file} --out o.jsonl"),
     ("audit meaning", "pairs", 10, "{file} --planted 2"),
-    ("distil meaning", "pairs", 12, "{file} --name guard-{times} --no-fine-tune"),
+    ("distil meaning", "pairs", 6, "{file} --name guard-{times} --no-fine-tune"),
     ("rewrite", "texts", 1, "{file} --out o.jsonl"),
 ]
 

@@ -11,7 +11,7 @@ from lab import samples
 from lab.demo_release import Shipped, ship
 from lab.files.output import write_rows
 from lab.local_service import local_service
-from lab.models.catalogue import find_model
+from lab.models.catalogue import find_model, installing_meanwhile
 from lab.models.making import with_settings
 from lab.models.settings_file import Overrides
 from lab.parity.remote import Service
@@ -25,6 +25,7 @@ from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Score
 from labcore.engine.values import Value
 from labcore.store.home import Home
+from labcore.store.starters import GUARDS, LANGUAGE_MODEL, REWRITER
 from serving.rewriting.results import Rewrite
 from serving.sample import INVENTED_SUBJECT, REWORDED, SOURCE
 
@@ -54,6 +55,11 @@ class Demo(Value):
 
 def run_demo(home: Home, tell: Callable[[str | Sent | ParityReport | Study], None]) -> Demo:
     home = Home(home.path)  # nothing of a demo belongs in a team's store
+    with installing_meanwhile(home, [LANGUAGE_MODEL, *GUARDS, REWRITER]):
+        return _story(home, tell)
+
+
+def _story(home: Home, tell: Callable[[str | Sent | ParityReport | Study], None]) -> Demo:
     production = find_model(home, "starter")
     log = home.path / "demo" / "scores.jsonl"
     log.unlink(missing_ok=True)
@@ -120,7 +126,7 @@ def _xray(home: Home, folder: Path) -> Study:
     kinds = {("samples", "ai"): samples.model_written(), ("Python's documentation", "human"): samples.human_written(12)}
     rows = [{"text": text, "source": source, "label": label} for (source, label), own in kinds.items() for text in own]
     write_rows(file := folder / "paragraphs.jsonl", dict.fromkeys(rows[0], str), rows)
-    options = StudyOptions(samples=Samples(injection=12, deletion=5, gradients=6, inside=24))
+    options = StudyOptions(samples=Samples(injection=12, deletion=2, gradients=3, inside=24))
     return run_study(home, file, folder / "xray", options=options)
 
 

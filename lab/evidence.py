@@ -27,14 +27,13 @@ from labcore.engine.values import Value
 from labcore.store.bulk import Task, bulk_map
 from labcore.store.home import Home
 from labcore.store.progress import Tracker, untracked
+from labcore.store.starters import LANGUAGE_MODEL
 from xray.evidence.attribution import AttributionMarker
 from xray.evidence.examine import Evidence, examine
 from xray.evidence.faithfulness import Faithfulness, Overall
 from xray.evidence.scorer import Remembering
 from xray.evidence.spans import Marker
 from xray.evidence.tagging import ModelMarker, Rejected
-
-LANGUAGE_MODEL = "smollm2"
 
 _FORMAT = 2  # goes up when a marker or the check would give other results
 _COLUMNS: Columns = {

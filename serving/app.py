@@ -69,8 +69,7 @@ def create_app(pipelines: Pipelines, options: Options) -> FastAPI:
         title="paritylab",
         version="1",
         lifespan=lifespan,
-        docs_url=None,  # both pages would load scripts from a CDN
-        redoc_url=None,
+        docs=None,  # its pages would load scripts from a CDN
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers=dict.fromkeys((LabError, RequestValidationError, HTTPException), _explain),
     )

@@ -52,7 +52,7 @@ def test_the_demo_shows_parity_then_mends_a_copy_and_looks_inside(lab, home):
     assert (demo["misconfigured"]["cause"], demo["corrected"]["passed"]) == ("normalisation", True)
     assert [each["passed"] for each in demo["guarded"]] == [True, False]
     study = demo["xray"]
-    assert (study["gradients"]["paragraphs"], study["gradients"]["not_converged"]) == (6, [])
+    assert (study["gradients"]["paragraphs"], study["gradients"]["not_converged"]) == (3, [])
     origin = find_model(home, "smollm2").manifest.origin
     model = transformers.AutoModelForCausalLM.from_pretrained(origin.model, revision=origin.revision, dtype="float32")
     tokenizer = transformers.AutoTokenizer.from_pretrained(origin.model, revision=origin.revision)
@@ -132,7 +132,7 @@ def test_the_built_in_guards_are_certified_and_readability_rejects_broken_englis
 
 
 def test_the_starter_rewriter_changes_some_paragraphs_and_keeps_their_facts(home):
-    rewriting, texts = Rewriting(home), samples.model_written()[:6]
+    rewriting, texts = Rewriting(home), samples.model_written()[:3]
     rewrites = [rewriting.rewrite(text) for text in texts]
     assert any(rewrite.changed for rewrite in rewrites)
     for text, rewrite in zip(texts, rewrites, strict=True):

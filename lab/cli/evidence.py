@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from lab.cli import common, file_options
+from labcore.store.starters import LANGUAGE_MODEL
 
 if TYPE_CHECKING:
     from lab.evidence import EvidenceSummary
@@ -35,7 +36,7 @@ def evidence(
 ) -> None:
     """Mark the spans that move each text's score, with reasons, and check that they do."""
     with common.session(as_json) as session:
-        from lab.evidence import LANGUAGE_MODEL, evidence_file
+        from lab.evidence import evidence_file
         from labcore.engine.completions import Endpoint
 
         check_marker(marker, language_model)

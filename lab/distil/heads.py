@@ -12,6 +12,7 @@ from labcore.engine.scale import sigmoid
 from labcore.stats.resampling import Floats, numbered
 
 _FOLDS = 5
+_PENALTY = 1 / 0.3
 _FEWEST = 10  # of failures, and of good rewrites
 
 Trial = tuple[Labelled, Observation]
@@ -36,7 +37,7 @@ def _fit(trials: Sequence[Trial], plain: Weights) -> Weights:
     signals, targets = np.array([[own[name] for name in names] for own, _ in rows]), np.array([p for _, p in rows])
     centre, spread = signals.mean(0), signals.std(0) + 1e-9
     # A soft label is a row on each side, weighted by its probability.
-    model = LogisticRegression(C=0.3, max_iter=1_000).fit(
+    model = LogisticRegression(alpha=_PENALTY, max_iter=1_000).fit(
         np.tile((signals - centre) / spread, (2, 1)), np.repeat([True, False], len(rows)), np.r_[targets, 1 - targets]
     )
     weights = (model.coef_[0] / spread).round(4)

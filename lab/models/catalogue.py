@@ -4,8 +4,11 @@ bundle = find_model(home, "starter")
 """
 
 import logging
-from collections.abc import Callable
+import multiprocessing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 from lab import starter
 from lab.models import making
@@ -15,12 +18,12 @@ from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning
 from lab.starter import guards
 from labcore.engine.bundle import TUNING, Bundle, Kind
-from labcore.engine.errors import BadInput, Unavailable
+from labcore.engine.errors import BadInput, LabError, Unavailable
 from labcore.engine.settings import ZeroShot
 from labcore.store.atomic import locked
 from labcore.store.home import Home
 from labcore.store.names import check_name
-from labcore.store.starters import GUARDS, REWRITER
+from labcore.store.starters import GUARDS, LANGUAGE_MODEL, REWRITER
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +62,7 @@ BUILT_IN: dict[str, Callable[[Home], Bundle]] = {
     "roberta-openai": partial(
         _pinned, "detector", "openai-community/roberta-base-openai-detector", "6cba99c003b711c7fe94f8a3aa2be35a792cb6fa"
     ),
-    "smollm2": partial(_pinned, "language-model", *starter.SMOLLM2_INSTRUCT),
+    LANGUAGE_MODEL: partial(_pinned, "language-model", *starter.SMOLLM2_INSTRUCT),
     REWRITER: lambda home: making.import_model(
         home, "rewriter", *locate(*starter.SMOLLM2_INSTRUCT), Overrides.read(starter.FOLDER / "rewriter.toml")
     ),
@@ -109,3 +112,24 @@ def install(home: Home, name: str) -> Bundle:
         bundle = BUILT_IN[name](home)
         home.models.names.point(name, bundle.digest, replace=True, private=True)
         return bundle
+
+
+@contextmanager
+def installing_meanwhile(home: Home, names: Sequence[str]) -> Iterator[None]:
+    """In another process, since an export takes one core. Whoever needs one of them waits on its lock."""
+    if not (missing := [name for name in names if not home.models.names.digest(name)]):
+        yield
+        return
+    log.info("Installing %s meanwhile. This downloads models, and is done once.", ", ".join(missing))
+    (process := multiprocessing.get_context("spawn").Process(target=_install_all, args=(home.path, missing))).start()
+    try:
+        yield
+    finally:
+        process.kill()  # what it leaves in the scratch folder is cleared by the next command
+        process.join()
+
+
+def _install_all(home: Path, names: Sequence[str]) -> None:
+    with suppress(LabError, OSError, KeyboardInterrupt):  # whoever needs the model will meet the same, and say so
+        for name in names:
+            install(Home(home), name)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
+from labcore.store.starters import LANGUAGE_MODEL
+
 Step = Literal["perplexity", "injection", "confound", "room", "deletion", "gradients", "inside"]
 STEPS: tuple[Step, ...] = get_args(Step)
 
@@ -27,6 +29,6 @@ class StudyOptions:
     cohort: Sequence[str] = ()  # source and label, if none
     source_column: str | None = None
     rewrites: str | Path | None = None
-    language_model: str = "smollm2"
+    language_model: str = LANGUAGE_MODEL
     languagetool: str | None = None  # a server's address, or "off"
     cache: bool = True

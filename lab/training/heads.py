@@ -65,7 +65,7 @@ class HeadFitter:
         chosen = texts[self._windows.text]
         is_ai, weights = self._labels.is_ai[self._windows.text[chosen]], self._share[chosen]
         weights = weights / np.where(is_ai, weights[is_ai].sum(), weights[~is_ai].sum()) / 2  # each label weighs half
-        model = LogisticRegression(C=1 / self._regularisation, max_iter=500, tol=1e-4)
+        model = LogisticRegression(alpha=self._regularisation, max_iter=500, tol=1e-4)
         return model.fit(self._design[chosen], is_ai, weights)
 
     def _scores(self, model: LogisticRegression) -> Floats:

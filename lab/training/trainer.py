@@ -83,7 +83,7 @@ def _train(folder: Path, model: Any, course: Course, schedule: Schedule, track: 
             course.rows,
             sorted(course.dev, key=lambda row: len(row["input_ids"])) or None,  # for less padding
             compute_loss_func=lambda outputs, labels, **_: course.loss(outputs, labels),
-            callbacks=[Reporting(progress, total), *([EarlyStoppingCallback(_PATIENCE)] if course.dev else [])],
+            callbacks=[Reporting(progress, total), *([_Patience(_PATIENCE)] if course.dev else [])],
         )
         trainer.remove_callback(PrinterCallback)
         trainer.train(resume_from_checkpoint=last_whole_checkpoint(folder))
@@ -152,6 +152,14 @@ class Reporting(TrainerCallback):
         done = round(self._total * state.global_step / state.max_steps)
         self._progress(done - self._done)
         self._done = done
+
+
+class _Patience(EarlyStoppingCallback):
+    """A new head can stay at chance while the learning rate rises, and that is no reason to stop."""
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, metrics: Any, **given: Any) -> None:  # type: ignore[override]
+        if state.global_step > args.get_warmup_steps(state.max_steps):
+            super().on_evaluate(args, state, control, metrics, **given)
 
 
 class _Trainer(Trainer):

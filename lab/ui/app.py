@@ -22,7 +22,6 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from lab import samples
-from lab.evidence import LANGUAGE_MODEL
 from lab.files.options import ReadOptions
 from lab.models.catalogue import find_model
 from lab.reports.diff import word_diff
@@ -38,7 +37,7 @@ from labcore.engine.bundle import Bundle
 from labcore.engine.completions import Endpoint, Server
 from labcore.engine.errors import BadInput, LabError
 from labcore.store.home import Home
-from labcore.store.starters import GUARDS
+from labcore.store.starters import GUARDS, LANGUAGE_MODEL
 from serving.server import listen
 from xray.evidence.tagging import ModelMarker
 

@@ -55,7 +55,7 @@ def test_auroc_and_catch_agree_with_scikit_learn_ties_and_all(places):
 def test_calibration_error_agrees_with_scikit_learn():
     scored = sample(np.random.default_rng(0))
     probability = 1 / (1 + np.exp(-scored.log_odds))
-    observed, stated = calibration_curve(scored.is_ai, probability, n_bins=10)
+    observed, stated = calibration_curve(scored.is_ai, probability, n_bins=10, strategy="uniform")
     counts = np.histogram(probability, 10, (0, 1))[0]
     expected = np.average(np.abs(observed - stated), weights=counts[counts > 0])
     assert ranking.calibration_error(scored).value == pytest.approx(expected)

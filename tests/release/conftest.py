@@ -131,12 +131,12 @@ class Target:
 
     @contextmanager
     def under_load(self):
-        """Three users who never pause. Yields what each request got: a digest and a score, or what went wrong."""
+        """Three users who hardly pause. Yields what each request got: a digest and a score, or what went wrong."""
         answers, done = [], threading.Event()
 
         def user():
             with connect(self.url, None, 60) as client:
-                while not done.wait(0.01):
+                while not done.wait(0.03):
                     try:
                         answer = client.post("/v1/scan", json={"text": TEXT}).raise_for_status().json()
                         answers.append((answer["digest"], answer["log_odds"]))

@@ -41,7 +41,7 @@ def essays(groups):
 
 @pytest.fixture(scope="module")
 def studied(home, tmp_path_factory):
-    rows = essays(300)
+    rows = essays(500)
     # A near copy, in a group of its own.
     rows += [{**row, "id": f"copy-{row['id']}", "text": f"{row['text']} Done.", "group": None} for row in rows[:40:2]]
     report = study_style(home, [write_jsonl(tmp_path_factory.mktemp("style") / "a.jsonl", rows)], "style-rules", 1)

@@ -3,9 +3,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from scipy.stats import pearsonr
 from sentence_transformers import SentenceTransformer
 from sklearn.metrics import average_precision_score, roc_auc_score
+from transformers import default_data_collator
 
 from lab.models.tuning import Tuning
 from lab.training import trainer
@@ -14,6 +16,7 @@ from lab.training.options import TrainOptions
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector
 from labcore.store.home import Home
+from labcore.store.progress import untracked
 from tests import made_up, tiny
 from tests.conftest import read_jsonl, write_jsonl
 
@@ -27,10 +30,12 @@ def options(tmp_path_factory):
 
 def marked(count, seed):
     """AI texts have a few words of their own, which a frozen, random backbone barely notices."""
-    dice = random.Random(seed)
+    dice, own = random.Random(seed), made_up.WORDS[:3]
     rows = made_up.rows(count, seed, labels=("human",))
+    for row in rows:
+        row["text"] = " ".join(word for word in row["text"].split() if word not in own)
     for row in rows[::2]:
-        row |= {"label": "ai", "text": f"{' '.join(dice.choices(made_up.WORDS[:3], k=4))} {row['text']}"}
+        row |= {"label": "ai", "text": f"{' '.join(dice.choices(own, k=8))} {row['text']}"}
     return rows
 
 
@@ -58,6 +63,17 @@ def test_a_tuned_backbone_learns_stops_early_and_resumes_to_the_same_weights(opt
     scores = Detector.load(bundle).score([row["text"] for row in fresh])
     assert roc_auc_score([row["label"] == "ai" for row in fresh], [score.log_odds for score in scores]) > 0.9
     assert len(Tuning.of(bundle).humans) == 30  # a fifth of them, which training did not see
+
+
+def test_a_loss_that_stalls_during_the_warm_up_does_not_end_the_training(tmp_path):
+    class Stuck(torch.nn.Linear):
+        def forward(self, input_ids):
+            return {"logits": 0 * super().forward(input_ids)}
+
+    rows = [{"input_ids": [1.0], "labels": 1.0}] * 3
+    course = trainer.Course(rows, default_data_collator, lambda said, _: said["logits"].mean() + 1, rows)
+    stopping = trainer.train(Home(tmp_path), Stuck(1, 1), "stuck", course, trainer.Schedule(50, 0.1, 1), untracked)
+    assert (stopping.planned, stopping.taken) == (150, 9 + 3)  # 6% of the steps warm up, and three looks follow
 
 
 def test_options_of_the_other_way_to_train_are_refused(lab, options):

@@ -77,8 +77,11 @@ def test_the_gate_follows_the_models_of_its_guards(judge, nli_guard, cola_guard)
     for bundle, task in (nli_guard, "meaning"), (cola_guard, "readability"):
         guard = load_guard(bundle)
         risks = [guard.check(draft, [target])[0].risk for draft, target in pairs]
-        margin = -sorted(risks)[10]
-        assert judge(*pairs, guards=[guard], margin=margin) == [task if risk >= -margin else None for risk in risks]
+        # Some are over the threshold, some within the margin, and the rest are clear of it.
+        edge, threshold = (sum(sorted(risks)[place : place + 2]) / 2 for place in (6, 13))
+        guard.settings = guard.settings.model_copy(update={"threshold": threshold})
+        causes = judge(*pairs, guards=[guard], margin=threshold - edge)
+        assert causes == [task if risk >= edge else None for risk in risks]
 
 
 def test_a_detector_decides_what_reads_as_ai_when_the_run_has_one(judge, detector, production):
