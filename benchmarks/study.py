@@ -17,9 +17,9 @@ import psutil
 from benchmarks.workloads import LAB
 from lab.models.catalogue import find_model
 from lab.models.tuning import Tuning
+from labcore.stats.groups import grouped
 from labcore.store.home import Home
 from testsets.examples import fingerprint
-from xray.paragraphs import grouped
 
 WORDS = range(45, 161)
 COHORT = range(40, 451)  # smaller cohorts are left out, and larger ones sampled

@@ -7,12 +7,18 @@ from typing import Literal
 from pydantic import Field
 
 from labcore.engine.embeddings import EmbedderSignature
+from labcore.engine.network import exact_scope
 from labcore.engine.values import Value
 
 Task = Literal["meaning", "readability"]
 
 # Raise it with any change to the facts, the alignment or the signals that can alter an answer.
 RULES = 2
+
+
+def guarded_scope(*digests: str) -> str:
+    """All that an answer depends on where guards take part. One that was stored earlier runs today's rules."""
+    return f"{exact_scope(' '.join(digests))} rules {RULES}"
 
 
 class Reader(Value):
@@ -47,7 +53,7 @@ class Certificate(Value):
     missed: int
     judge: str
     pairs: str  # their digest
-    rules: int
+    rules: int = 1  # that it was measured under
 
 
 class GuardSettings(Value):

@@ -126,7 +126,8 @@ def _xray(home: Home, folder: Path) -> Study:
     kinds = {("samples", "ai"): samples.model_written(), ("Python's documentation", "human"): samples.human_written(12)}
     rows = [{"text": text, "source": source, "label": label} for (source, label), own in kinds.items() for text in own]
     write_rows(file := folder / "paragraphs.jsonl", dict.fromkeys(rows[0], str), rows)
-    options = StudyOptions(samples=Samples(injection=12, deletion=2, gradients=3, inside=24))
+    steps = "perplexity", "injection", "confound", "gradients", "inside"
+    options = StudyOptions(steps=steps, samples=Samples(injection=12, gradients=6, inside=24))
     return run_study(home, file, folder / "xray", options=options)
 
 

@@ -15,6 +15,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from guards.loading import load_guard
+from guards.settings import guarded_scope
 from lab.files.answers import Tally
 from lab.files.options import ReadOptions
 from lab.files.output import Columns, check_destination, write_rows
@@ -24,7 +25,6 @@ from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector, Failure
 from labcore.engine.errors import BadInput, Unavailable
 from labcore.engine.hardware import release_memory
-from labcore.engine.network import exact_scope
 from labcore.engine.rewriter import Remote, RewriterSpec
 from labcore.engine.values import Value
 from labcore.store.bulk import Task, bulk_map
@@ -109,7 +109,7 @@ class Rewriting:
         others = [*guards, *([self.chooser.digest] if self.chooser else [])]
         task: Task[Rewrite | Failure] = Task(
             lambda texts: list(map(one, texts)),
-            " ".join([exact_scope(digest), *others, str(seed)]),
+            f"{guarded_scope(digest, *others)} {seed}",
             TypeAdapter(Rewrite | Failure),
             chunk_characters=1,
             keep=lambda answer: isinstance(answer, Rewrite) and answer.is_complete,

@@ -51,7 +51,7 @@ def show_run(home: Home, reference: str) -> ShownRun:
         "distillation": lambda: Distilled.model_validate(run.result),
         "parity": lambda: ParityReport.model_validate(run.result),
         "style": lambda: StyleReport.model_validate(run.result | {"run": run.id}),
-        "rewriter training": lambda: TrainedRewriter.model_validate(run.result | {"run": run.id}),
+        "rewriter-training": lambda: TrainedRewriter.model_validate(run.result | {"run": run.id}),
     }
     if run.kind not in results:
         raise Unavailable(f'run {run.id} is of the kind "{run.kind}", which takes a later paritylab')

@@ -106,7 +106,9 @@ class ProcessRunner(Runner):
 
     def _python(self, deployment: Deployment) -> list[Argument]:
         """With its own copy of the code first on the path, and nothing written into that."""
-        python = self.settings.python or ("python3" if self.settings.host else sys.executable)
+        python = self.settings.python or (
+            "python{}.{}".format(*sys.version_info) if self.settings.host else sys.executable
+        )
         return ["env", f"PYTHONPATH={self.layout.code(deployment.code)}", "ORT_DISABLE_TELEMETRY=1", python, "-B", "-P"]
 
     def _daemon(self, deployment: Deployment) -> Daemon:

@@ -57,6 +57,11 @@ def bundle(home, folder):
 
 
 @pytest.fixture(scope="session")
+def other(home, tmp_path_factory):
+    return add_model(home, "other", tiny.save_model(tmp_path_factory.mktemp("other"), seed=1))
+
+
+@pytest.fixture(scope="session")
 def detector(bundle):
     return Detector.load(bundle)
 

@@ -18,6 +18,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 APPS = {"lab": lab_app, "release": release_app}
 MORE_OPTIONS = re.compile(r" \[[^\]]*\](?:\.\.\.)?")
+# Pages that are joined build on one another. The others need large models, or servers of the user's own.
+RUN = ["README", "sets+grading", "scoring+parity+evidence+xray", "rewriter"]
 
 
 def commands(page):
@@ -49,9 +51,15 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.fixture
-def newcomer(own_home, folder, detector, bundle, language_model, rewriter, facts_guard):
+def newcomer(own_home, folder, detector, bundle, other, language_model, rewriter, facts_guard):
     """The files that the pages name, and small models under the names of the built-in ones."""
-    stand_ins = {"starter": bundle, "candidate": bundle, "smollm2": language_model, "starter-rewriter": rewriter}
+    stand_ins = {
+        "starter": bundle,
+        "candidate": other,
+        "prod": bundle,
+        "smollm2": language_model,
+        "starter-rewriter": rewriter,
+    }
     for name, model in (stand_ins | {"meaning": facts_guard, "readability": facts_guard}).items():
         shutil.copytree(model.path, own_home.models.path / model.digest, dirs_exist_ok=True)
         own_home.models.names.point(name, model.digest, replace=True)
@@ -67,6 +75,7 @@ def newcomer(own_home, folder, detector, bundle, language_model, rewriter, facts
     files |= dict.fromkeys(["essays.csv", "production.csv", "paragraphs.csv", "drafts.csv"], few[:6])
     for name, own in files.items():
         write_rows(Path(name), dict.fromkeys(own[0], str), own)
+    Path("essay.txt").write_text(few[0]["text"])
     Path("checkpoint").symlink_to(folder)
     Path("rewriter.toml").write_text("candidates = 2")
     Path("careful.toml").write_text("margin = 1")
@@ -75,17 +84,19 @@ def newcomer(own_home, folder, detector, bundle, language_model, rewriter, facts
         "LABEL_1": "ai",
         "your-org/your-model": "starter-rewriter",
         "--out xray": "--out xray --languagetool off",
+        "lab languagetool install": "lab languagetool install --help",  # tests/xray runs it
     }
     invoke("release stop local")
 
 
-@pytest.mark.parametrize("page", ["README.md", "sets.md", "scoring.md", "rewriter.md"])
+@pytest.mark.parametrize("page", RUN)
 def test_a_page_runs_as_written(newcomer, page):
     runs = []
-    for written in commands(page):
+    for written in [line for each in page.split("+") for line in commands(f"{each}.md")]:
         line = MORE_OPTIONS.sub("", written)
-        for placeholder, own in [*newcomer.items(), *zip(re.findall(r"RUN_\w+", line), runs, strict=False)]:
+        for placeholder, own in [*newcomer.items(), *zip(re.findall(r"RUN_\w+", line), runs[-2:], strict=False)]:
             line = line.replace(placeholder, own)
         result = invoke(line)
-        assert result.exit_code == 0, f"{written}\n{result.stderr}"
+        said_no = "--fail-on-regression" in line and result.exit_code == 1 and "McNemar" in result.stdout
+        assert result.exit_code == 0 or said_no, f"{written}\n{result.stderr}"
         runs += re.findall(r"^Run (\w{12})", result.stdout, re.MULTILINE)

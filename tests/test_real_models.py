@@ -52,7 +52,7 @@ def test_the_demo_shows_parity_then_mends_a_copy_and_looks_inside(lab, home):
     assert (demo["misconfigured"]["cause"], demo["corrected"]["passed"]) == ("normalisation", True)
     assert [each["passed"] for each in demo["guarded"]] == [True, False]
     study = demo["xray"]
-    assert (study["gradients"]["paragraphs"], study["gradients"]["not_converged"]) == (3, [])
+    assert (study["gradients"]["paragraphs"], study["gradients"]["not_converged"]) == (6, [])
     origin = find_model(home, "smollm2").manifest.origin
     model = transformers.AutoModelForCausalLM.from_pretrained(origin.model, revision=origin.revision, dtype="float32")
     tokenizer = transformers.AutoTokenizer.from_pretrained(origin.model, revision=origin.revision)

@@ -9,8 +9,9 @@ import numpy as np
 
 from labcore.engine.style import Style
 from labcore.engine.values import Value
+from labcore.stats.groups import numbered
 from labcore.stats.rates import Estimate
-from labcore.stats.resampling import Floats, numbered
+from labcore.stats.resampling import Floats
 from xray.grammar import Mistake
 from xray.paragraphs import Paragraph, groups_of, sources_of
 from xray.validation import NOISE, Separation, area, centred, held_out_area, held_out_scores, variance_explained

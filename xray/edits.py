@@ -1,4 +1,4 @@
-"""Small errors to put in a text, and two harmless changes to compare them with.
+"""Small errors to put in a text.
 
 edit = candidates(text, "doubled word", seed=0)[0]
 confirmed([edit], *checker.check([text, apply(text, [edit])]))
@@ -21,8 +21,8 @@ _Span = tuple[int, int]
 _Found = Iterator[tuple[int, _Span, str]]  # a rank (0 is the likeliest to be confirmed), a span and its replacement
 
 # In lower case and standing alone, so no name, and no part of an address, a number or a compound.
-_WORD_ENDS = r"""(?=[.,;:!?)"\u201d]*+(?:\s|\Z))"""
-_WORD = re.compile(rf"(?<!\S)[a-z]++{_WORD_ENDS}")
+WORD_ENDS = r"""(?=[.,;:!?)"\u201d]*+(?:\s|\Z))"""
+_WORD = re.compile(rf"(?<!\S)[a-z]++{WORD_ENDS}")
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def _doubles(text: str) -> _Found:
             yield 0, word.span(), f"{word[0]} {word[0]}"
 
 
-_ARTICLE = re.compile(rf"(?<=\S )(?:an?|the) (?!(?:and|or|is)\b)(?=[a-z][a-z-]*+{_WORD_ENDS})")
+_ARTICLE = re.compile(rf"(?<=\S )(?:an?|the) (?!(?:and|or|is)\b)(?=[a-z][a-z-]*+{WORD_ENDS})")
 # LanguageTool misses all but a few in a hundred dropped articles. These are the places that it has rules for.
 _ARTICLE_IS_MISSED = re.compile(
     r"""
@@ -163,47 +163,3 @@ def _disagreements(text: str) -> _Found:
 
 def _word_before(text: str, at: int) -> str:
     return "".join(text[max(0, at - 30) : at].lower().split()[-1:])
-
-
-_WITH_APOSTROPHE = re.compile(rf"""(?<![^\s("\u201c])[^\W\d_]++(?:['-][^\W\d_]++)++{_WORD_ENDS}""")
-
-
-def curly_apostrophes(text: str) -> str:
-    """Apostrophes inside words, as a word processor writes them. Quotation marks stay."""
-    return _WITH_APOSTROPHE.sub(lambda word: word[0].replace("'", "\u2019"), text)
-
-
-_NEGATION = re.compile(
-    r"(?<!\S)((?:[Dd]o|[Dd]oes|[Dd]id|is|are|was|were|could|should|would|will|(?:has|have|had)(?= not been))(?= )|can)"
-    rf" ?not(?! (?:only|to)\b){_WORD_ENDS}"
-)
-# The pronoun must open a clause, or it may be an object: "the point of it is clear". A word must follow, and one
-# that does not show a gap: "it is what it is and more". "Have" must be an auxiliary.
-_AUXILIARY = re.compile(
-    r"""
-    (?<!\S)
-    (?: I(?!\ (?:is|are|has)) | He | She | It | We | You | They | That | There
-      | (?: (?<=,\ ) | (?<=\bbut\ ) | (?<=\bbecause\ ) | (?<=\bthat\ ) | (?<=\bif\ ) | (?<=\bwhen\ ) )
-        (?:he|she|it|we|you|they|there) )
-    (?P<verb> \ (?:am|is|are|will|would|(?:have|has)(?=\ been\b)) )
-    (?= \ (?!(?:and|or|but|is|was|because|if|when|as|so|too|now|today|in|at|on|to|for|with)\b) [a-z] )
-    """,
-    re.VERBOSE,
-)
-_CLIPPED = {" am": "m", " is": "s", " are": "re", " will": "ll", " would": "d", " have": "ve", " has": "s"}
-_GAP = re.compile(r"\b(?:than|as|what|who|where|how|and|or)\b(?: \w+)? \Z", re.IGNORECASE)  # "how tall I am"
-
-
-def contracted(text: str) -> str:
-    """The text with "don't" for "do not", "it's" for "it is" and so on, wherever that is safely good English."""
-    mark = "\u2019" if text.count("\u2019") > text.count("'") else "'"
-
-    def negation(found: re.Match[str]) -> str:
-        return {"will": "wo", "can": "ca"}.get(found[1], found[1]) + f"n{mark}t"
-
-    def auxiliary(found: re.Match[str]) -> str:
-        subject = found[0].removesuffix(found["verb"])
-        gap = _GAP.search(found.string, max(0, found.start() - 30), found.start())
-        return found[0] if gap or found[0].lower() == "there are" else subject + mark + _CLIPPED[found["verb"]]
-
-    return _AUXILIARY.sub(auxiliary, _NEGATION.sub(negation, text))

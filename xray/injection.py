@@ -11,18 +11,19 @@ from random import Random
 
 from labcore.engine.detector import Failure, Score
 from labcore.engine.values import Value
+from labcore.stats.groups import grouped
 from labcore.stats.rates import Estimate, Rate
 from labcore.stats.resampling import median
-from xray import edits
+from xray import controls, edits
 from xray.edits import KINDS, Edit
 from xray.grammar import Mistake
-from xray.paragraphs import Paragraph, grouped, groups_of
+from xray.paragraphs import Paragraph, groups_of
 
 Check = Callable[[Sequence[str]], Sequence[Sequence[Mistake]]]
 Scoring = Callable[[Sequence[str]], Sequence[Score | Failure]]
 
 ONE, TWO = "one error", "two errors"
-CONTROLS = {"curly apostrophes": edits.curly_apostrophes, "contractions": edits.contracted}
+CONTROLS = {"curly apostrophes": controls.curly_apostrophes, "contractions": controls.contracted}
 _ATTEMPTS = 3
 _APART = 20  # characters between two errors, so that one mistake cannot vouch for both
 

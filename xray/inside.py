@@ -13,9 +13,10 @@ from pydantic import Field
 from sklearn.linear_model import LogisticRegression
 
 from labcore.engine.values import Value
+from labcore.stats.groups import grouped
 from labcore.stats.resampling import Floats, spearman
 from xray.injection import Trial
-from xray.paragraphs import Paragraph, grouped, groups_of, sources_of
+from xray.paragraphs import Paragraph, groups_of, sources_of
 from xray.validation import Separation, held_out_area, held_out_scores
 
 Vectors = Callable[[Sequence[str]], Sequence[NDArray[Any]]]

@@ -1,12 +1,12 @@
 """The paragraphs of a study, with what is known of each."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
 from labcore.engine.detector import Score
+from labcore.stats.groups import grouped
 from testsets.examples import Label
 
 
@@ -27,14 +27,6 @@ def sample(paragraphs: Sequence[Paragraph], size: int, seed: int) -> list[Paragr
     ranked = sorted(paragraphs, key=lambda p: (hashlib.sha256(f"{seed} {p.text}".encode()).digest(), p.cohort))
     cohorts = grouped({paragraph.text: paragraph for paragraph in ranked}.values(), lambda p: p.cohort)
     return list(islice(filter(None, chain.from_iterable(zip_longest(*cohorts.values()))), size))
-
-
-def grouped[Item](items: Iterable[Item], name_of: Callable[[Item], str]) -> dict[str, list[Item]]:
-    """In the order of their names."""
-    found: defaultdict[str, list[Item]] = defaultdict(list)
-    for item in items:
-        found[name_of(item)].append(item)
-    return dict(sorted(found.items()))
 
 
 def groups_of(paragraphs: Iterable[Paragraph]) -> list[str]:

@@ -14,10 +14,11 @@ from labcore.engine.style import Style
 from labcore.engine.surprisal import Surprisal
 from labcore.engine.values import Value
 from labcore.engine.words import word_spans
+from labcore.stats.groups import grouped, numbered
 from labcore.stats.rates import Estimate, Rate
-from labcore.stats.resampling import Floats, median, numbered, rank_correlation
+from labcore.stats.resampling import Floats, median, rank_correlation
 from xray.grammar import Mistake
-from xray.paragraphs import Paragraph, grouped, groups_of, sources_of
+from xray.paragraphs import Paragraph, groups_of, sources_of
 from xray.validation import Separation, centred, variance_explained
 
 _LONG_WORD = 7

@@ -10,9 +10,9 @@ import numpy as np
 
 from labcore.engine.detector import Score
 from labcore.engine.values import Value
+from labcore.stats.groups import grouped
 from labcore.stats.rates import Estimate, Rate
 from labcore.stats.resampling import median, rank_correlation, spearman
-from xray.paragraphs import grouped
 
 _FEWEST_REWRITES = 3
 

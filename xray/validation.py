@@ -11,9 +11,10 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 from labcore.engine.values import Value
+from labcore.stats.groups import numbered
 from labcore.stats.ranking import Scored, area_within, auroc
 from labcore.stats.rates import Estimate
-from labcore.stats.resampling import FEWEST_GROUPS, Floats, estimate, numbered
+from labcore.stats.resampling import FEWEST_GROUPS, Floats, estimate
 
 FOLDS = 5
 # A spread in log-odds below this is arithmetic, not opinion.

@@ -108,7 +108,8 @@ def read_qualifiers(words: Words, quantities: Marks) -> Marks:
             for keys, needs_number, senses, tier in _PHRASES[key]:
                 end = first + len(keys)
                 if words.keys[first:end] == keys and (not needs_number or _is_amount(words, end, quantities)):
-                    tier = max(tier, _demotion(words, first, end))
+                    counts = first in quantities and quantities[first].end > end  # "One hundred"
+                    tier = 2 if counts else max(tier, _demotion(words, first, end))
                     marks[first], done = Mark(_TIERS[tier], first, end, senses, firm=not tier), end
                     break
     return marks

@@ -17,14 +17,13 @@ from guards.facts import KINDS
 from guards.guard import FAILED, Result
 from guards.loading import load_guard
 from guards.reasons import Reason
-from guards.settings import GuardSpec
+from guards.settings import GuardSpec, guarded_scope
 from lab.files.answers import Tally
 from lab.files.options import PairOptions, ReadOptions
 from lab.files.output import Columns, check_destination, write_rows
 from lab.files.pairs import Pair, open_pairs
 from lab.models.catalogue import find_model
 from labcore.engine.detector import Failure
-from labcore.engine.network import exact_scope
 from labcore.engine.values import Value
 from labcore.stats.rates import Rate
 from labcore.store.bulk import Task, bulk_map
@@ -75,7 +74,7 @@ class Checker:
         digests = [guard.digest for guard in self.guards.values()]
         task = Task(
             lambda some: [self.check(*json.loads(each)) for each in some],
-            exact_scope(" ".join(digests)),
+            guarded_scope(*digests),
             TypeAdapter(list[Result]),
             _CHUNK_CHARACTERS,
             # A rule's reason quotes the text, which the cache need not hold. A failure may not happen again.

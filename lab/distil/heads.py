@@ -9,7 +9,8 @@ from guards.settings import Weights
 from lab.distil.labelled import Labelled
 from lab.distil.trials import Observation
 from labcore.engine.scale import sigmoid
-from labcore.stats.resampling import Floats, numbered
+from labcore.stats.groups import numbered
+from labcore.stats.resampling import Floats
 
 _FOLDS = 5
 _PENALTY = 1 / 0.3

@@ -12,9 +12,9 @@ from lab.files.truth import truth_in
 from lab.judges.judge import Judge, Judgement
 from labcore.engine.errors import BadInput
 from labcore.engine.values import hash_json
+from labcore.stats.groups import grouped
 from testsets.examples import Example
 from testsets.near_copies import Ties
-from xray.paragraphs import grouped
 
 
 @dataclass(frozen=True)

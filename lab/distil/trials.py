@@ -12,10 +12,9 @@ from pydantic import TypeAdapter
 
 from guards.guard import Finding, Guard, decide
 from guards.passages import Passage
-from guards.settings import Weights
+from guards.settings import Weights, guarded_scope
 from lab.distil.labelled import Labelled
 from labcore.engine.errors import BadInput
-from labcore.engine.network import exact_scope
 from labcore.engine.values import Value
 from labcore.stats.rates import Rate
 from labcore.stats.resampling import Floats
@@ -54,7 +53,7 @@ def observe(guard: Guard, labelled: Sequence[Labelled], cache: Cache | None, tra
 
     task = Task(
         lambda some: [one(*json.loads(each)) for each in some],
-        f"{exact_scope(guard.digest)} observations",
+        f"{guarded_scope(guard.digest)} observations",
         TypeAdapter(Observation),
         _CHUNK_CHARACTERS,
     )

@@ -12,7 +12,7 @@ from labcore.engine.errors import BadInput
 _NO_VALUE = {"", "none", "null", "n/a", "na", "-", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 _YEAR_FIRST = re.compile(r"\s*\d{4}")
 # dateutil reads GMT+2 as POSIX does, two hours behind. JavaScript, Google's exports and people mean two ahead.
-_BEFORE_OFFSET = re.compile(r"\b(?:GMT|UTC)(?=[+-]\d)")
+_BEFORE_OFFSET = re.compile(r"\b(?:GMT|UTC)\s*(?=[+-]\d)")
 
 
 def is_missing(value: object) -> bool:

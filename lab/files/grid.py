@@ -38,7 +38,7 @@ class Header:
     def is_repeated_by(self, cells: Sequence[Any]) -> bool:
         """As where files were joined. The first cell may then start with the later file's byte-order mark."""
         same_rest = len(cells) > 1 and tuple(cells[1:]) == self.names[1:]
-        return same_rest and column_key(str(cells[0])) == column_key(self.names[0])
+        return same_rest and self.filled > 0 and column_key(str(cells[0])) == column_key(self.names[0])
 
 
 def find_header(lines: Iterable[Line], landmarks: frozenset[str]) -> Header | None:

@@ -9,12 +9,12 @@ from lab.grading.rewrites.figures import Judged
 from lab.grading.splits import FrozenSplit
 from labcore.engine.errors import BadInput
 from labcore.engine.values import Value
+from labcore.stats.groups import grouped
 from labcore.store.atomic import write_text
 from labcore.store.home import Home
 from labcore.store.runs import Run, Runs
 from testsets.examples import fingerprint
 from testsets.ledger import Kind, Look
-from xray.paragraphs import grouped
 
 
 def open_run[Result: Value, RunRow: (Graded, Judged)](

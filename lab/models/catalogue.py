@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from guards.settings import RULES, GuardSpec
 from lab import starter
 from lab.models import making
 from lab.models.head import HEAD, Head
@@ -73,11 +74,9 @@ BUILT_IN: dict[str, Callable[[Home], Bundle]] = {
     "meaning-student": partial(
         _pinned, "guard", "cross-encoder/nli-deberta-v3-xsmall", "a150876415327c80daeff35ca6f68f5ed8cf5c24"
     ),
-    "readability-student": lambda home: making.store_probe(
-        home, *locate(guards.BACKBONE, guards.REVISION), Head.read(guards.HEAD)
-    ),
-    "meaning": lambda home: guards.Recipe.read("meaning").apply(home, find_model(home, "meaning-student")),
-    "readability": lambda home: guards.Recipe.read("readability").apply(home, find_model(home, "readability-student")),
+    "readability-student": lambda home: making.store_probe(home, *locate(*_ROBERTA), Head.read(guards.HEAD)),
+    "meaning": lambda home: guards.Recipe.read("meaning").apply(home, install(home, "meaning-student")),
+    "readability": lambda home: guards.Recipe.read("readability").apply(home, install(home, "readability-student")),
 }
 
 
@@ -98,12 +97,12 @@ def find_model(home: Home, name: str) -> Bundle:
 
 
 def install(home: Home, name: str) -> Bundle:
-    """Build a built-in model, unless a sound copy is stored."""
+    """Build a built-in model, unless a sound and current copy is stored."""
     if name not in BUILT_IN:
         raise BadInput(f'"{name}" is not built in. These are: {", ".join(BUILT_IN)}')
     with locked(home.models.path / f".installing-{name}"):
         try:
-            if bundle := home.models.find(name):
+            if (bundle := home.models.find(name)) and not _follows_old_rules(bundle):
                 bundle.verify()
                 return bundle
         except Unavailable:
@@ -112,6 +111,10 @@ def install(home: Home, name: str) -> Bundle:
         bundle = BUILT_IN[name](home)
         home.models.names.point(name, bundle.digest, replace=True, private=True)
         return bundle
+
+
+def _follows_old_rules(bundle: Bundle) -> bool:
+    return bundle.manifest.kind == "guard" and bundle.spec_of("guard", GuardSpec).signature.rules < RULES
 
 
 @contextmanager

@@ -5,13 +5,11 @@ from typing import Self
 
 from guards.settings import GuardSettings, Task
 from lab.models import making
-from lab.starter import BACKBONE, FOLDER, REVISION
+from lab.starter import FOLDER
 from labcore.engine.bundle import Bundle
 from labcore.engine.values import Value
 from labcore.store.home import Home
 from labcore.store.toml import read_value
-
-__all__ = ["BACKBONE", "HEAD", "REVISION", "Recipe"]
 
 HEAD = FOLDER / "readability.safetensors"
 

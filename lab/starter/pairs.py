@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lab.files.pairs import Pair, open_pairs
-from xray.paragraphs import grouped
+from labcore.stats.groups import grouped
 
 PERMISSIVE = ("edits/imbd", "edits/l2r", "edits/liang", "pairs/ats-eval", "pairs/hart", "pairs/outfox-dipper")
 POLISH = "edits/apt-eval"

@@ -61,8 +61,8 @@ def _starter(data: Path, scratch: Path) -> None:
     _lab("train detector", *files, *f"{_FITTED} --leave-out source generator --exclude corpus unseen".split())
 
 
-def _edits(data: Path, scratch: Path) -> None:
-    """Its own set has a quarter of the originals, and AI texts. Training never sees APT-Eval at all."""
+def _freeze_edits(data: Path, scratch: Path) -> None:
+    """The set has a quarter of the originals, and AI texts. The other edits are left in `scratch`."""
     for name in (*EDITS, "apt-eval"):
         rows = _rows(data / f"edits/{name}.jsonl")
         for part, held_out in (("train", False), ("test", True)):
@@ -72,6 +72,11 @@ def _edits(data: Path, scratch: Path) -> None:
     write_rows(scratch / "test-written.jsonl", dict.fromkeys(["text", "label", "source"], str), generated)
     _lab("sets edits", *sorted(scratch.glob("test-*")), "--out", scratch / "measured.jsonl")
     _lab("sets build edits --dev 0 --test 300 --medium-from 118 --long-from 150 --from", scratch / "measured.jsonl")
+
+
+def _edits(data: Path, scratch: Path) -> None:
+    """It never sees APT-Eval at all."""
+    _freeze_edits(data, scratch)
     # GPT-2's continuations are nothing like an editor's work.
     written = [row for name in PERMISSIVE if name != "fast-detect-gpt" for row in _some(data, name)]
     write_rows(scratch / "written.jsonl", dict.fromkeys(["text", "label", "group"], str), written)
@@ -80,6 +85,7 @@ def _edits(data: Path, scratch: Path) -> None:
 
 
 def _zero_shot(method: ZeroShot, data: Path, scratch: Path) -> None:
+    _freeze_edits(data, scratch)
     _lab("sets build scale --dev 330 --test 0 --exclude corpus unseen built-in edits --from", *_permissive(data))
     (scratch / starter.SETTINGS).write_text(tomlkit.dumps(DEFAULTS))
     (model, commit), *observers = starter.ZERO_SHOT[method]

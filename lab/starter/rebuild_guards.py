@@ -25,7 +25,7 @@ from lab.models import making
 from lab.models.catalogue import find_model
 from lab.models.head import Head
 from lab.models.hub import locate
-from lab.starter import guards, pairs
+from lab.starter import BACKBONE, REVISION, guards, pairs
 from labcore.store.home import Home
 
 log = logging.getLogger("lab")
@@ -44,7 +44,7 @@ def probe(home: Home, data: Path) -> None:
             texts += [each.text for each in table.texts() if each.row.cells["label"] == "human"][::3]
     sentences = with_errors(texts, SENTENCES, seed=0)
     bad = Judge(home, find_model(home, JUDGE), track=track).rate(sentences)
-    folder, origin = locate(guards.BACKBONE, guards.REVISION)
+    folder, origin = locate(BACKBONE, REVISION)
     head = refit(home, folder, UNFITTED, dict(zip(sentences, bad, strict=True)), track)
     head.write(guards.HEAD)
     home.models.names.point("readability-student", making.store_probe(home, folder, origin, head).digest, replace=True)

@@ -20,12 +20,13 @@ from labcore.engine.errors import BadInput
 from labcore.engine.hardware import release_memory
 from labcore.engine.surprisal import Surprisal
 from labcore.engine.values import hash_json
+from labcore.stats.groups import grouped
 from testsets.examples import fingerprint
 from xray import confound, injection, inside, perplexity, pushes, room
 from xray.edits import KINDS
 from xray.explanation import Explanation, Method
 from xray.grammar import Checker, Mistake
-from xray.paragraphs import Paragraph, grouped, sample
+from xray.paragraphs import Paragraph, sample
 from xray.plan import Plan
 
 _PERPLEXITY = {"id": str, "cohort": str, "log_odds": float, "surprisal": float, "tokens": int, "error": str}

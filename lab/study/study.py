@@ -25,12 +25,13 @@ from labcore.engine.detector import Failure
 from labcore.engine.errors import BadInput
 from labcore.engine.scope import is_foreign
 from labcore.engine.values import hash_json
+from labcore.stats.groups import grouped
 from labcore.store.atomic import locked, write_text
 from labcore.store.home import Home
 from labcore.store.progress import Tracker, untracked
 from labcore.store.toml import read_value
 from xray.grammar import Checker, NotInstalled, open_checker
-from xray.paragraphs import Paragraph, grouped
+from xray.paragraphs import Paragraph
 from xray.plan import Change, Plan, Registration
 from xray.verdict import Findings, apply_rules, conclude
 

@@ -24,7 +24,7 @@ from lab.training.texts import training_texts
 from labcore.engine.errors import BadInput
 from labcore.engine.restyle import STEPS, Rates, Step
 from labcore.engine.style import Style
-from labcore.stats.resampling import numbered
+from labcore.stats.groups import numbered
 from labcore.store.home import Home
 from labcore.store.progress import Tracker, untracked
 from labcore.store.runs import Runs

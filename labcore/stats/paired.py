@@ -10,8 +10,8 @@ from scipy.signal import convolve
 from scipy.stats import binom, norm
 
 from labcore.engine.values import Value
+from labcore.stats.groups import numbered
 from labcore.stats.rates import Estimate, Z
-from labcore.stats.resampling import numbered
 
 _LEVEL = 0.05
 _POWER = 0.8

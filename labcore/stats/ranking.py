@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from labcore.engine.scale import logit, sigmoid
+from labcore.stats.groups import numbered
 from labcore.stats.rates import Estimate, Rate, Z, wilson
-from labcore.stats.resampling import FEWEST_GROUPS, Floats, Statistic, numbered, resampled
+from labcore.stats.resampling import FEWEST_GROUPS, Floats, Statistic, resampled
 
 _CALIBRATION_BINS = 10
 _TAIL = 10

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from labcore.engine.values import Value
+from labcore.stats.groups import numbered
 
 Z = NormalDist().inv_cdf(0.975)
 
@@ -43,7 +44,7 @@ class Rate(Estimate):
     @classmethod
     def among(cls, hit: ArrayLike, groups: ArrayLike) -> Self:
         """Rows of one group tend to go the same way, so they count for fewer than they are."""
-        group = np.unique(groups, return_inverse=True)[1]
+        group = numbered(groups)
         sizes, hits = np.bincount(group), np.bincount(group, np.asarray(hit, float))
         total, share = int(sizes.sum()), hits.sum() / sizes.sum()
         worst = float(sizes @ sizes) / total  # if each group went all one way

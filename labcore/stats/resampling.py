@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from labcore.stats.groups import numbered
 from labcore.stats.rates import Estimate
 
 RESAMPLES = 1_000
@@ -13,10 +14,6 @@ FEWEST_GROUPS = 5
 Floats = NDArray[np.float64]
 Statistic = Callable[[Floats], float]
 """A figure, given how many times each row counts. NaN where it has no meaning."""
-
-
-def numbered(names: ArrayLike) -> NDArray[np.intp]:
-    return np.unique(names, return_inverse=True)[1]
 
 
 def resampled(group: NDArray[np.intp], statistic: Statistic) -> Floats:

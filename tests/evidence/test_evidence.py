@@ -240,3 +240,9 @@ def test_a_markers_server_that_fails_is_not_replaced(lab):
     with chat_server(lambda body: 500) as server:
         result = lab("evidence", "in.txt", "--out", "out.jsonl", "--detector", "tiny", "--marker", f"m@{server.url}")
     assert (result.code, "answered 500" in result.err, Path("out.jsonl").exists()) == (3, True, False)
+
+
+def test_a_stock_phrase_is_not_narrowed_out_of_its_reason(detector):
+    text, [*_, token] = "It plays a vital role.", detector.tokenizer.encode(" role", add_special_tokens=False).ids
+    [mark] = AttributionMarker(detector.on(Counting(token))).mark(text)
+    assert (text[slice(*mark.span)], mark.basis) == ("vital role", "measured")

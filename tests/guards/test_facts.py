@@ -123,6 +123,7 @@ CHANGES = {
 
 SAME = [
     "[Three|3] boats came in.",
+    "[One hundred|100] boats came in.",
     "The ferry carries [twenty-five|25] cars.",
     "We planted [1,000|1000] oaks.",
     "We planted [10 000|10,000] oaks.",

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ from guards.loading import load_guard
 from guards.passages import MOST_CHARACTERS, Passage
 from guards.settings import RULES, GuardSpec
 from lab.judges.judge import Judge
-from lab.models import making
+from lab.models import catalogue, making
 from lab.models.adding import add_model
 from lab.starter.guards import Recipe
 from labcore.engine.errors import BadInput, Unavailable
@@ -219,3 +220,13 @@ def test_a_built_in_certificate_holds_under_todays_rules_and_no_others(task, nli
     assert spec.certified_catch >= 0.9
     monkeypatch.setattr("guards.settings.RULES", RULES + 1)
     assert spec.certified_catch is None
+
+
+def test_a_built_in_guard_from_before_a_change_of_rules_is_built_again(own_home, nli_guard, monkeypatch):
+    built = []
+    shutil.copytree(nli_guard.path, own_home.models.path / nli_guard.digest)
+    monkeypatch.setitem(catalogue.BUILT_IN, "meaning", lambda _: built.append(1) or nli_guard)
+    for rules, builds in (RULES, 1), (RULES, 1), (RULES + 1, 2):
+        monkeypatch.setattr(catalogue, "RULES", rules)
+        catalogue.install(own_home, "meaning")
+        assert len(built) == builds

@@ -15,11 +15,9 @@ import pytest
 import tomlkit
 from typer.testing import CliRunner
 
-from lab.models.adding import add_model
 from release import containers, payload
 from release.cli import app
 from serving.client import connect
-from tests import tiny
 from tests.conftest import Result, missing
 
 TEXT = "Each name is bound to an object."
@@ -32,11 +30,6 @@ def program(name):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
-
-
-@pytest.fixture(scope="session")
-def other(home, tmp_path_factory):
-    return add_model(home, "other", tiny.save_model(tmp_path_factory.mktemp("other"), seed=1))
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xray.edits import KINDS, Edit, apply, candidates, confirmed, contracted, curly_apostrophes
+from xray.controls import contracted, curly_apostrophes
+from xray.edits import KINDS, Edit, apply, candidates, confirmed
 from xray.grammar import Mistake
 
 PARAGRAPH = (

@@ -10,7 +10,7 @@ from labcore.engine.surprisal import LanguageModel, TokenSurprisals
 from labcore.engine.words import word_spans
 from xray.deletion import Span, without
 from xray.evidence.phrases import Passage, parts, passages
-from xray.evidence.reasons import Measurements
+from xray.evidence.reasons import Measurements, holds_a_set_phrase
 from xray.evidence.scorer import falls
 from xray.evidence.spans import Mark
 
@@ -42,7 +42,7 @@ class AttributionMarker:
         """The phrases that matter most within their passages, each narrowed to the words that carry its effect."""
         found = list(passages(text))
         estimates = dict(self._estimates(text, found))
-        choices = {phrase: parts(text, phrase) for phrase in _extremes(estimates, count)}
+        choices = {phrase: _narrower(text, phrase) for phrase in _extremes(estimates, count)}
         narrower = (
             replace(each, phrases=[part for phrase in each.phrases for part in choices.get(phrase, ())])
             for each in found
@@ -78,6 +78,12 @@ class AttributionMarker:
     def _surprisals(self, text: str) -> TokenSurprisals | None:
         found = self.language_model.tokens([text])[0] if self.language_model else None
         return found if isinstance(found, TokenSurprisals) else None
+
+
+def _narrower(text: str, phrase: Span) -> list[Span]:
+    """Its parts, but for those that would cut up a set phrase such as "on the other hand"."""
+    is_set = holds_a_set_phrase(text, phrase)
+    return [part for part in parts(text, phrase) if not is_set or holds_a_set_phrase(text, part)]
 
 
 def _within(limits: range, count: int) -> int:

@@ -39,6 +39,16 @@ _SLIPS = {
 }
 
 
+def holds_a_set_phrase(text: str, span: Span) -> bool:
+    return any(_find(pattern, text, span) for pattern in (_TRANSITIONS, _STOCK_PHRASES, *_SLIPS.values()))
+
+
+def _find(pattern: re.Pattern[str], text: str, span: Span) -> str | None:
+    """Within the span, though a pattern may look at the character after it."""
+    matches = pattern.finditer(text, span[0], span[1] + 1)
+    return next((match.group() for match in matches if match.end() <= span[1]), None)
+
+
 class Measurements:
     def __init__(self, text: str, surprisals: TokenSurprisals | None) -> None:
         self._text, self._surprisals, self._sentences = text, surprisals, sentence_spans(text)
@@ -50,7 +60,7 @@ class Measurements:
 
     def _toward_ai(self, span: Span) -> Iterator[str]:
         for name, pattern in (("transition", _TRANSITIONS), ("phrase", _STOCK_PHRASES)):
-            if found := self._find(pattern, span):
+            if found := _find(pattern, self._text, span):
                 yield f"A stock {name}: \u201c{found}\u201d."
         if (nats := self._nats(span)) and nats[0] <= _PREDICTABLE * nats[1]:
             yield f"Predictable wording: {_surprise(*nats)}"
@@ -58,17 +68,12 @@ class Measurements:
             yield f"Even sentence lengths: {_counted(lengths)}"
 
     def _toward_human(self, span: Span) -> Iterator[str]:
-        yield from (f"Informal typing: {name}." for name, pattern in _SLIPS.items() if self._find(pattern, span))
+        yield from (f"Informal typing: {name}." for name, slip in _SLIPS.items() if _find(slip, self._text, span))
         yield from (f"As in speech: it holds {name}." for name in self._informal(span))
         if (nats := self._nats(span)) and nats[0] >= _UNUSUAL * nats[1]:
             yield f"Unusual wording: {_surprise(*nats)}"
         if (lengths := self._lengths(span)) and max(lengths) >= _UNEVEN * min(lengths):
             yield f"Uneven sentence lengths: {_counted(lengths)}"
-
-    def _find(self, pattern: re.Pattern[str], span: Span) -> str | None:
-        """Within the span, though a pattern may look at the character after it."""
-        matches = pattern.finditer(self._text, span[0], span[1] + 1)
-        return next((match.group() for match in matches if match.end() <= span[1]), None)
 
     def _informal(self, span: Span) -> list[str]:
         """Judged within its sentence too, since "like" on its own would pass for a filler."""

@@ -11,9 +11,9 @@ from lab.judges.judge import Judge, TextPair
 from lab.models.catalogue import find_model
 from labcore.engine.values import Value
 from labcore.stats.certificates import exact_rate, failures_needed
+from labcore.stats.groups import grouped
 from labcore.stats.rates import Rate
 from labcore.store.home import Home
-from xray.paragraphs import grouped
 
 Verdict = Literal["holds", "does not hold", "too few failures to tell", "it has no certificate"]
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from labcore.engine.scale import Band
 from labcore.engine.values import Value
+from labcore.stats.groups import grouped
 from labcore.stats.rates import Estimate, Rate
 from labcore.stats.resampling import estimate
-from xray.paragraphs import grouped
 
 FactVerdict = Literal["kept", "error", "undecided"]
 FURTHEST = 100.0  # in log-odds, for an interval that nothing bounds

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from guards.guard import Guard
+from guards.settings import guarded_scope
 from lab.training.rewriter.review import Errors, Review, review
 from labcore.engine.completions import Completion
 from labcore.engine.detector import Detector, Score
@@ -31,8 +32,8 @@ class Reward:
     detector: Detector | None = None
 
     @property
-    def identity(self) -> list[str]:
-        return [each.digest for each in (*self.guards, self.detector) if each]
+    def identity(self) -> str:
+        return guarded_scope(*(each.digest for each in (*self.guards, self.detector) if each))
 
     def score(self, source: str, rewrites: Sequence[Completion]) -> list[Scored]:
         reviews = {each: review(source, each, self.guards) for each in dict.fromkeys(rewrites)}

@@ -96,7 +96,7 @@ def train_rewriter(
     digests |= {f"guard {guard.digest[:12]}": guard.digest for guard in reward.guards}
     digests |= {"detector": detector.digest} if detector else {}
     title = f"{name} from {options.start}, {options.reward} reward"
-    run = Runs(home).record("rewriter training", title, command, digests, result, _rows(pairs, causes, train, dev))
+    run = Runs(home).record("rewriter-training", title, command, digests, result, _rows(pairs, causes, train, dev))
     return TrainedRewriter(**dict(result), run=run.id)
 
 

@@ -33,6 +33,7 @@ def test_binary_noise_does_not_pass_for_precision(value, meant):
         "2026-03-25T05:30:00+05:30",
         "Wed Mar 25 2026 05:30:00 GMT+0530",
         "2026/03/24 7:00:00 PM GMT-5",
+        "2026-03-25 02:00 UTC +02:00",
         "2026/03/25",
         "25.03.2026",
         "3/25/2026",

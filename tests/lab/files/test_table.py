@@ -112,6 +112,8 @@ def test_a_file_without_a_header_loses_no_row():
     content = "a\t1\t\tThe first row is a whole sentence.\nb\t0\t*\tSecond.\n"
     expected = [(1, "The first row is a whole sentence."), (2, "Second.")]
     assert read("bare.tsv", content) == read("bare.tsv", text_column="4") == expected
+    marks = read("marks.tsv", "The first row is a whole sentence.\tx\n😀 !!!\t\nThird.\ty\n", text_column="1")
+    assert marks[1] == (2, "😀 !!!")
 
 
 def test_a_value_is_never_taken_for_the_header():
