@@ -217,6 +217,7 @@ def _render_status(status: Status) -> str:
     return "\n".join(
         [
             live,
+            *([f"{status.stopped[:12]} is stopped, and `release start` brings it back."] if status.stopped else []),
             *([f"A rollback would go to {status.rollback_to[:12]}."] if status.rollback_to else []),
             *(["Another command is at work on it."] if status.busy else []),
             *(f"DRIFT: {console.printable(each)}" for each in status.drift),

@@ -11,7 +11,7 @@ from labcore.engine.bundle import Bundle
 from labcore.engine.errors import BadInput, Refused
 from labcore.engine.rewriter import Local, RewriterSpec
 from labcore.stats.paired import Paired
-from labcore.stats.rates import Rate
+from labcore.stats.rates import Estimate, Rate
 from labcore.store.home import Home
 from labcore.store.project import Gates
 from labcore.store.runs import Run, Runs
@@ -142,7 +142,7 @@ class Case:
             right = [row.correct for row in rows], [new[row.fingerprint].correct for row in rows]
             change = Paired.of(*right, [row.cluster for row in rows]).difference
             says = f"{title}: {change:+.1%} right of {len(rows):,} {label} texts, with a margin of {margin:.1%}"
-            yield Finding(change.low >= -margin, says, (before.id, after.id))
+            yield _within(margin, change, says, "texts", before.id, after.id)
 
     def _certified(self) -> Iterator[Finding]:
         guards = sorted({digest for pipeline in self.pipelines.values() for digest in pipeline.guards})
@@ -188,8 +188,7 @@ class Case:
                 f"{name} against its original, {figure.replace('_', ' ')}: {change:+.1%} of {test.rows:,} paragraphs, "
                 f"with a margin of {margin:.1%}"
             )
-            unsure = change.low < -margin <= change.high
-            yield Finding(change.low >= -margin, says + "; too few paragraphs to tell" * unsure, (run.id,))
+            yield _within(margin, change, says, "paragraphs", run.id)
 
     def _grade(self, digest: str) -> Run | None:
         grades = (run for run in self._runs if run.kind == "grade" and run.digests["detector"] == digest)
@@ -226,3 +225,8 @@ class Case:
     @cached_property
     def _runs(self) -> list[Run]:
         return Runs(self.home).all()
+
+
+def _within(margin: float, change: Estimate, says: str, rows: str, *runs: str) -> Finding:
+    unsure = change.low < -margin <= change.high
+    return Finding(change.low >= -margin, says + f"; too few {rows} to tell" * unsure, runs)

@@ -16,6 +16,7 @@ from serving.manifest import Manifest
 
 class Status(Value):
     digest: str | None  # None if nothing is live
+    stopped: str | None  # the release that `start` would bring back
     url: str | None
     path: str | None
     pipelines: list[str]
@@ -54,6 +55,7 @@ def status(site: Site, promoted: Path | None = None) -> Status:
         pipelines = list(site.manifest(live.release).pipelines) if live else []
     return Status(
         digest=live.release if live else None,
+        stopped=stack[-1].release if stack and not live else None,
         url=site.url(live.settings) if live else None,
         path=str(site.layout.release(live.release)) if live else None,
         pipelines=pipelines,

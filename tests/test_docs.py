@@ -81,6 +81,7 @@ def newcomer(own_home, folder, detector, bundle, other, language_model, rewriter
     Path("careful.toml").write_text("margin = 1")
     yield {
         "your-org/your-detector": "./checkpoint",
+        "your-org/your-next-detector": "candidate",
         "LABEL_1": "ai",
         "your-org/your-model": "starter-rewriter",
         "--out xray": "--out xray --languagetool off",

@@ -86,7 +86,7 @@ def draw(
         if all(len(queues[stratum]) <= spare * wanted[stratum] + 20 for stratum in lacking) or any(
             len(queues[stratum]) < wanted[stratum] for stratum in lacking
         ):
-            raise _shortage(lacking, wanted, queues, request, len({row.cluster for row in pool}))
+            raise _shortage(lacking, wanted, queues, request, len({row.cluster for row in pool}), examples)
         spare *= 4
 
 
@@ -203,14 +203,17 @@ def _shortage(
     queues: Mapping[Stratum, Sequence[_Ticket]],
     request: Request,
     clusters: int,
+    examples: Examples,
 ) -> BadInput:
     lines = [
         f"  {length} {label} ({request.describe(length)}): short by {count:,}; "
         f"it takes {wanted[length, label]:,}, and the files have {len(queues[length, label]):,} distinct"
         for (length, label), count in sorted(lacking.items())
     ]
+    sizes = sorted(len(each.text.split()) for each in examples())
+    medium, long = sizes[len(sizes) // 3], sizes[2 * len(sizes) // 3]
     advice = (
         f"Groups and near copies tie the candidates into {clusters:,} clusters, each of which goes to one split.\n"
-        "Add texts, ask for fewer, or move the edges with --medium-from and --long-from."
+        f"Add texts, ask for fewer, or move the edges: --medium-from {medium} --long-from {long} cuts these in thirds."
     )
     return BadInput("\n".join(["the files cannot fill this set", *lines, advice]))

@@ -51,7 +51,7 @@ class Inside(Value):
     directions: list[Direction]
     probe: ErrorProbe | None
     distances: list[Distance]
-    places: list[tuple[float, ...]] = Field(exclude=True)  # each paragraph's, along the directions
+    places: list[tuple[float, ...]] = Field(default=[], exclude=True)  # each paragraph's, along the directions
 
 
 def look_inside(

@@ -1,5 +1,6 @@
 """`lab explain`"""
 
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -86,7 +87,10 @@ def _render_explanation(text: Text, answer: Explanation | Failure) -> str:
                 for side, words in sides.items()
                 if words
             ),
-            *(f"  {each.value:+6.2f}  {quoted(each.start, each.end)[:90]}" for each in answer.sentences),
+            *(
+                f"  {each.value:+6.2f}  {textwrap.shorten(quoted(each.start, each.end), 90, placeholder='...')}"
+                for each in answer.sentences
+            ),
         ]
     )
 

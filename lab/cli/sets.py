@@ -136,7 +136,7 @@ def _render(summary: SetSummary) -> str:
         ]
     if summary.tells:
         rows = [[tell, auroc, "a strong tell" * (auroc.low >= _TELLING)] for tell, auroc in summary.tells.items()]
-        lines += ["\nAUROC from the surface alone (0.5 tells nothing):", common.table(rows, "  ", left=3)]
+        lines += ["\nAUROC from the surface alone (0.5 or less tells nothing):", common.table(rows, "  ", left=3)]
     else:
         lines.append("\nNo audit for tells: it takes ten groups or more, with both labels among them.")
     return "\n".join([*lines, "", common.render_looks(summary.looks)])

@@ -46,8 +46,9 @@ class _Reader:
     def __init__(self, table: Table, options: LabelOptions, labelled: bool) -> None:
         self._table, self._options = table, options
         self._label = table.column(options.label_column, ["label"]) if labelled else None
-        if labelled and not self._label:
-            raise table.missing("label", "--label-column")
+        self._all_are = label_in(Path(table.name).stem, LabelOptions()) if labelled else None
+        if labelled and not (self._label or self._all_are):
+            raise table.missing("label", "--label-column. A file of one label can instead be named `human` or `ai`")
         # A file to exclude need not have the others' columns.
         group = options.group_column if labelled or table.has(options.group_column) else None
         self._group = table.column(group, ["group"])
@@ -69,7 +70,7 @@ class _Reader:
             yield Example(
                 id=None if is_blank(cells.get(id_key or "")) else text.id,
                 text=text.text,
-                label=self._labelled(cells.get(self._label), where) if self._label else None,
+                label=self._labelled(cells.get(self._label), where) if self._label else self._all_are,
                 group=group_in(cells.get(self._group or "")),
                 columns={key: _plain(value) for key, value in cells.items() if key not in own and not is_blank(value)},
             )

@@ -38,6 +38,7 @@ class Record:
     recorded: Interval
     band: Band | None
     time: datetime | None
+    pipeline: str | None  # if it is a record of our service
     provenance: Mapping[str, str]  # as much of ours as the record has
     windows: tuple[float, ...]
     truncated: bool
@@ -69,6 +70,11 @@ class Log:
 
     def records(self) -> Iterator[Record | Unusable]:
         return map(self._record, self.table.texts())
+
+    def pipelines_of(self, digest: str) -> frozenset[str]:
+        """Those that the log shows to have run this detector."""
+        records = (each for each in self.records() if isinstance(each, Record)) if self.table.has("pipeline") else ()
+        return frozenset(each.pipeline for each in records if each.pipeline and each.provenance["digest"] == digest)
 
     def __str__(self) -> str:
         return f'column "{self.column}": {self.reading}'
@@ -136,6 +142,7 @@ class Log:
             recorded=self.reading.interval(number, label_is_ai),
             band=self._band(cells),
             time=self._time(cells, where),
+            pipeline=str(cells.get("pipeline") or "") if "digest" in provenance else None,
             provenance=provenance,
             windows=_window_scores(cells.get("windows")) if ours else (),
             truncated=ours and "truncated" in str(cells.get("cautions")),

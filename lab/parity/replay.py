@@ -61,7 +61,8 @@ def replay(
         subject = service or subjects.local(home, detector or "starter", fast)
         log = Log(table, subject.spec, options)
         in_log_odds = log.reading.rounding.scale == "log-odds"
-        rules = Rules(subject.provenance, subject.spec.settings.bands, in_log_odds, options.tolerance, cut_off)
+        bands, pipelines = subject.spec.settings.bands, log.pipelines_of(subject.provenance.digest)
+        rules = Rules(subject.provenance, bands, in_log_odds, options.tolerance, cut_off, pipelines)
         with track("Replaying", table.size) as progress:
             tally = _tally(log, subject, rules, options.stale_out, progress)
         diagnosis = _verdict(log, subject, rules, tally, options.min_gated)
@@ -96,7 +97,7 @@ def _tally(log: Log, subject: Subject, rules: Rules, stale_out: Path | None, pro
                 tally.skip(f"{record.where}: {answer.error}")
             else:
                 tally.add(outcome := rules.outcome(record, answer))
-                if outcome.stale:
+                if outcome.stale not in (None, "another pipeline"):
                     yield {"id": record.id, "text": record.text, "reason": outcome.stale}
 
     if stale_out:
@@ -115,7 +116,7 @@ def _verdict(log: Log, subject: Subject, rules: Rules, tally: Tally, min_gated: 
     """None if the replay passes."""
     gated = tally.gated.total
     agrees = gated.matched == gated.records and not gated.flips
-    enough = gated.matched > gated.saturated and gated.records / tally.records >= min_gated
+    enough = gated.matched > gated.saturated and gated.records / tally.own_records >= min_gated
     if not (agrees and enough):
         return diagnose(Case(log, rules, subject.spec, subject.model()), tally, min_gated)
     if subject.shadow and (flips := subject.shadow.comparison().flips):

@@ -102,5 +102,14 @@ class Tally:
         return sum(evidence.total.records for evidence in self.stale.values())
 
     @property
+    def own_stale(self) -> dict[str, Evidence]:
+        """Another pipeline's records were never this detector's to score."""
+        return {reason: evidence for reason, evidence in self.stale.items() if reason != "another pipeline"}
+
+    @property
+    def own_records(self) -> int:
+        return self.gated.total.records + sum(each.total.records for each in self.own_stale.values()) + self.unusable
+
+    @property
     def records(self) -> int:
         return self.gated.total.records + self.stale_records + self.unusable

@@ -4,6 +4,7 @@ import json
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from lab.study.options import STEPS, Step
 from labcore.engine.errors import BadInput
@@ -46,8 +47,14 @@ class Folder:
 
     def earlier_inputs(self) -> dict[str, str]:
         """For each step of the report that is there, the digest of what it was made from."""
+        return self._earlier("inputs")
+
+    def earlier_samples(self) -> dict[str, int]:
+        return self._earlier("samples")
+
+    def _earlier(self, key: str) -> dict[str, Any]:
         try:
-            return dict(json.loads(self.summary.read_bytes())["inputs"])
+            return dict(json.loads(self.summary.read_bytes())[key])
         except FileNotFoundError, ValueError, KeyError, TypeError:
             return {}
 

@@ -7,7 +7,7 @@ print(study.verdict, study.report)
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from lab.files.options import LabelOptions, PairOptions, ReadOptions
@@ -54,6 +54,8 @@ def run_study(
     options, folder = options or StudyOptions(), Folder(Path(out).absolute())
     plan, asked = read_value(options.plan, Plan) if options.plan else Plan(), _asked(options)
     folder.check(file, options.rewrites)
+    kept = {step: size for step, size in folder.earlier_samples().items() if step not in asked}
+    options = replace(options, samples=replace(options.samples, **kept))
     corpus, rewrites = read_corpus(file, options, read, labels or LabelOptions()), _rewrites(options, read, pairs)
     bundle = find_model(home, detector).require("detector")
     notes, intent = list(corpus.notes), Registration.of(plan, corpus.columns, asdict(options.samples))

@@ -189,3 +189,13 @@ def test_any_change_stops_every_command_that_reads_the_set(lab, build, how):
 def test_a_name_keeps_its_set(build):
     build(made_up.rows(120))
     assert build(made_up.rows(120, seed=1)).code == 2
+
+
+def test_files_that_are_named_for_their_label_need_no_such_column(lab, build):
+    rows = [{"text": row["text"], "label": row["label"]} for row in made_up.rows(300)]
+    human, ai = ([{"text": row["text"]} for row in rows if row["label"] == label] for label in ("human", "ai"))
+    files = write_jsonl("Human.jsonl", human), write_jsonl("ai.jsonl", ai)
+    named = lab("sets", "build", "named", "--from", *files, "--dev", 60, "--test", 60, *made_up.LENGTHS, "--json")
+    assert split_rows(named, "dev") == split_rows(build(rows), "dev")
+    other = lab("sets", "build", "n", "--from", write_jsonl("essays.jsonl", ai), "--dev", 6, "--test", 6)
+    assert (other.code, "named `human` or `ai`" in other.err) == (2, True)

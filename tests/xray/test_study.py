@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from lab.study import instruments
+from lab.study.results import Study
 from tests.conftest import LAB, read_jsonl, write_jsonl
 from tests.xray import planted
 
@@ -39,6 +40,7 @@ def test_without_languagetool_the_steps_run_and_the_verdict_is_undecided(xray):
     assert (result.code, study["verdict"], study["injection"]["confirmed"]) == (0, "undecided", False)
     assert "lab languagetool install" in study["notes"][0]
     assert study == json.loads(Path("x/xray.json").read_text())
+    assert Study.model_validate_json(Path("x/xray.json").read_bytes()).model_dump(mode="json") == study
     assert all(study[step] for step in ("perplexity", "deletion", "gradients", "inside", "confound"))
     *rows, blank, one = read_jsonl("x/perplexity.jsonl")
     assert [row["id"] for row in rows] == list(range(60))
@@ -117,6 +119,12 @@ def test_steps_add_up_in_a_folder_until_the_inputs_change(xray):
     assert xray("--steps", "confound").json["steps"] == ["perplexity", "confound"]
     write_jsonl("in.jsonl", planted.rows(50))
     assert (xray("--steps", "confound").json["steps"], Path("x/perplexity.jsonl").exists()) == (["confound"], False)
+
+
+def test_a_step_that_is_not_asked_for_keeps_its_sample_and_its_rows(xray):
+    xray("--steps", "injection")
+    study = xray("--steps", "confound", "--injection-sample", 100).json
+    assert (study["steps"], study["samples"]["injection"], study["exploratory"]) == (["injection", "confound"], 12, [])
 
 
 def test_spelling_and_order_of_rows_change_no_finding(xray):

@@ -186,6 +186,17 @@ def test_another_window_policy_makes_only_long_texts_stale(parity, own_log, vari
     assert not parity(rows, "--min-gated", 1)["passed"]
 
 
+def test_another_pipelines_records_are_set_aside_and_excuse_nothing(parity, own_log, bundle, other, variant, short):
+    def of(pipeline, model):
+        return [row | {"pipeline": pipeline} for row in own_log(model, short[:10])]
+
+    lowered = variant('[normalisation]\nsteps = ["lowercase"]')
+    report = parity([*of("current", bundle), *of("next", other), *of("trial", lowered)])
+    assert (report["passed"], report["gated"], report["stale_reasons"]["another pipeline"]["records"]) == (True, 10, 20)
+    assert not parity([*of("current", bundle), *of("current", other)])["passed"]
+    assert not parity([*of("next", other), *of("trial", lowered)])["passed"]
+
+
 def test_other_normalisation_is_no_excuse(parity, own_log, variant, short):
     report = parity(own_log(variant('[normalisation]\nsteps = ["lowercase"]'), short))
     assert (report["passed"], report["stale"]) == (False, 0)
