@@ -92,7 +92,7 @@ def _story(home: Home, tell: Callable[[str | Sent | ParityReport | Study], None]
         tell(f"  {'passed' if result.passed else 'rejected'}: {rewrite}{why}")
 
     tell("7. The starter rewriter, behind both guards. A paragraph with no passing candidate stays as it is")
-    rewritten = Rewriting(home).rewrite(draft := "\n\n".join(samples.model_written()[:3]))
+    rewritten = Rewriting(home).rewrite(draft := "\n\n".join(samples.model_written()[3:6]))
     for each in rewritten.paragraphs:
         change = f"\n    from: {draft[each.start : each.end]}\n    to:   {each.text}" * (each.outcome == "rewritten")
         tell(f"  {each.outcome}: {each.reason}{change}")

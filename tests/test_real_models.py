@@ -132,7 +132,7 @@ def test_the_built_in_guards_are_certified_and_readability_rejects_broken_englis
 
 
 def test_the_starter_rewriter_changes_some_paragraphs_and_keeps_their_facts(home):
-    rewriting, texts = Rewriting(home), samples.model_written()[:3]
+    rewriting, texts = Rewriting(home), samples.model_written()[3:6]
     rewrites = [rewriting.rewrite(text) for text in texts]
     assert any(rewrite.changed for rewrite in rewrites)
     for text, rewrite in zip(texts, rewrites, strict=True):

@@ -77,6 +77,9 @@ def render_study(study: Study) -> str:
         alone = study.perplexity.variance_explained[0]
         within = f"; within source, {alone.within_source:.0%}" if alone.within_source else ""
         lines += [f"Perplexity alone explains {alone.pooled:.0%} of the variance{within}."] if alone.pooled else []
+    if room := study.room:
+        moved = f"; the median change in log-odds is {room.log_odds:+.2f}" if room.log_odds else ""
+        lines.append(f"Room to move: {room.scored_lower} of the rewrites score lower than their source{moved}.")
     lines += [f"The plan on record has {change.key} = {change.was}, not {change.now}." for change in study.exploratory]
     if study.verdict_is_exploratory and study.verdict_as_registered:
         lines.append(f"By that plan, the verdict is: {study.verdict_as_registered}")

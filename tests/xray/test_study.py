@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from lab.cli.xray import render_study
 from lab.study import instruments
 from lab.study.results import Study
 from tests.conftest import LAB, read_jsonl, write_jsonl
@@ -143,6 +144,8 @@ def test_rewrites_keep_their_rows(xray, detector):
     ]
     room = xray("--steps", "room", "--rewrites", write_jsonl("pairs.jsonl", pairs)).json["room"]
     rows = read_jsonl("x/room.jsonl")
+    said = render_study(Study.model_validate_json(Path("x/xray.json").read_bytes()))
+    assert f"Room to move: {room['scored_lower']['hits']} of {room['rewrites']}" in said
     before, after = detector.score(list(pairs[1].values()))
     assert (room["rewrites"], room["ranked_paragraphs"], len(rows)) == (18, 6, 24)
     assert (rows[0]["error"], rows[1]["change_in_log_odds"]) == (
