@@ -157,9 +157,9 @@ class Reporting(TrainerCallback):
 class _Patience(EarlyStoppingCallback):
     """A new head can stay at chance while the learning rate rises, and that is no reason to stop."""
 
-    def on_evaluate(self, args: Any, state: Any, control: Any, metrics: Any, **given: Any) -> None:  # type: ignore[override]
+    def on_evaluate(self, args: Any, state: Any, control: Any, **given: Any) -> None:  # type: ignore[override]
         if state.global_step > args.get_warmup_steps(state.max_steps):
-            super().on_evaluate(args, state, control, metrics, **given)
+            super().on_evaluate(args, state, control, **given)  # type: ignore[no-untyped-call]
 
 
 class _Trainer(Trainer):
