@@ -71,9 +71,9 @@ def test_a_sample_resized_after_results_makes_its_own_rule_exploratory(xray):
         return [test["rule"] for test in study["tests"] if test["exploratory"]], study["verdict_as_registered"]
 
     assert changed() == ([], "undecided")
-    assert changed("--deletion-sample", 9) == (["words"], "undecided")
     assert changed("--injection-sample", 13) == (["fluency"], None)
     assert "<code>samples.injection</code> from 12 to 13" in Path("x/report.html").read_text()
+    assert changed("--steps", "injection,deletion", "--deletion-sample", 9) == (["words"], "undecided")
 
 
 def test_the_plan_is_on_record_before_anything_runs_and_binds_only_with_results(xray, monkeypatch):
