@@ -31,7 +31,7 @@ _COMMANDS = [
     ("grade", "texts", 30, "s{times}/dev --no-cache"),
     ("grade --detector starter-edits", "texts", 30, "s{times}/dev"),
     ("compare", "texts", 30, "{runs[0]} {runs[1]}"),
-    ("calibrate", "texts", 30, "s{times}/dev --fpr 0.3 --name scaled-{times}"),
+    ("calibrate", "texts", 30, "s{times}/dev --fpr 0.5 --name scaled-{times}"),
     ("runs", "texts", 30, ""),
     ("style", "texts", 60, "{file}"),
     ("train detector", "texts", 60, "{file} --name head-{times}"),
