@@ -9,7 +9,6 @@ from statistics import median
 
 from benchmarks.workloads import LAB, PARAGRAPH, read_texts, seconds
 from guards.loading import load_guard
-from lab.cli.common import table
 from lab.models.catalogue import find_model
 from lab.rewriting import Rewriting
 from lab.scoring import Scorer
@@ -27,17 +26,16 @@ def main() -> None:
     given = parser.parse_args()
     texts = (" ".join(text.split()) for text in read_texts(given.files, 11) if len(text.split()) in PARAGRAPH)
     first, ten, ones = [next(texts)], list(islice(texts, 10)), [[each] for each in islice(texts, given.rounds)]
-    rows = [["milliseconds", "one", "ten"]]
+    print(f"{'milliseconds':<34}{'one':>8}{'ten':>8}")
     with subprocess.Popen([LAB, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True) as service:
         try:
             assert service.stdout
             for name, call in (*_routes(service.stdout.readline().split()[-1]), *_python(Home.default())):
                 call(first)
                 times = [seconds(partial(call, own)) for own in (*ones, ten)]
-                rows.append([name, f"{1000 * median(times[:-1]):,.0f}", f"{1000 * times[-1]:,.0f}"])
+                print(f"{name:<34}{1000 * median(times[:-1]):>8,.0f}{1000 * times[-1]:>8,.0f}", flush=True)
         finally:
             service.terminate()
-    print(table(rows))
 
 
 def _routes(url: str) -> Iterator[tuple[str, Call]]:

@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.workloads import LAB, PARAGRAPH
-from lab.cli.common import table
 from lab.files.examples import open_examples
 from lab.files.pairs import open_pairs
 from labcore.engine.hardware import cores, cpu_family
 from labcore.store.home import Home
 
+_LINE = "{:<32}" + "{:>8}" * 5
 _STRATA = "--test 0 --medium-from 60 --long-from 80"
 # Its name, what it reads, how many rows are usual, and its arguments. Some read what an earlier one wrote.
 _COMMANDS = [
@@ -56,7 +56,7 @@ def main() -> None:
     given = parser.parse_args()
     rows = _rows(given.texts, given.pairs)
     print(f"On {cores()} cores of {cpu_family()}")
-    lines: list[list[Any]] = [["command", "rows", "s", "GB", "x10: s", "GB"]]
+    print(_LINE.format("command", "rows", "s", "GB", "x10: s", "GB"))
     runs: dict[int, list[str]] = {1: [], 10: []}
     with tempfile.TemporaryDirectory(dir=Home.usual_path()) as scratch:
         home = Path(scratch)
@@ -65,14 +65,14 @@ def main() -> None:
             if kind == "log":
                 scores = map(json.loads, (home / "scores.jsonl").read_text().splitlines())
                 rows["log"] = [row | {"log_odds": s["log_odds"]} for row, s in zip(rows["texts"], scores, strict=False)]
-            lines.append([name, usual])
+            figures = []
             for times in runs:
                 (home / "in.json").write_text(json.dumps(rows[kind][: times * usual]))
                 own = arguments.format(file="in.json", times=times, third=times * usual // 3, runs=runs[times])
-                lines[-1] += _run(f"{name} {own}", home, runs[times])
+                figures += _run(f"{name} {own}", home, runs[times])
                 for cached in (home / "cache").glob("*.sqlite*"):
                     cached.unlink()
-    print(table(lines))
+            print(_LINE.format(name, usual, *figures), flush=True)
 
 
 def _rows(texts: list[str], pairs: str) -> dict[str, list[dict[str, Any]]]:
