@@ -72,6 +72,8 @@ def render(report: ParityReport) -> str:
         f"  gated {report.gated:,} of {report.records:,}; matched {report.match_rate or 'none'}",
         common.table([heading, *(_row(name, counts) for name, counts in groups.items())], "  "),
     ]
+    if report.other_pipelines:
+        blocks.append(f"  {report.other_pipelines:,} more are from pipelines that never ran this detector.")
     if report.unusable:
         blocks.append(
             "\n    ".join([f"  {report.unusable:,} could not be replayed:", *report.unusable_examples[:_SHOWN]])

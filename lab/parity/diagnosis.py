@@ -51,17 +51,17 @@ def diagnose(case: Case, tally: Tally, min_gated: float) -> Diagnosis:
         return _of_mismatches(case, tally.gated)
     if gated.flips:
         return _of_flips(case, tally.gated)
-    if gated.records and gated.records / tally.own_records >= min_gated:
+    if gated.records and gated.records / tally.records >= min_gated:
         return Diagnosis("too little evidence", "Every gated score is recorded as 0 or 1. Log scores with more digits.")
-    shortfall = f"Only {gated.records:,} of {tally.own_records:,} records are gated, and {min_gated:.0%} must be."
-    if 2 * tally.unusable >= tally.own_records - gated.records:
+    shortfall = f"Only {gated.records:,} of {tally.records:,} records are gated, and {min_gated:.0%} must be."
+    if 2 * tally.unusable >= tally.records - gated.records:
         return Diagnosis("too little evidence", f"{shortfall} {tally.unusable:,} lack a text or a score.")
     found = _of_staleness(case, tally)
     return replace(found, explanation=f"{shortfall} {found.explanation}")
 
 
 def _of_staleness(case: Case, tally: Tally) -> Diagnosis:
-    reason, evidence = max(tally.own_stale.items(), key=lambda item: item[1].total.records)
+    reason, evidence = max(tally.stale.items(), key=lambda item: item[1].total.records)
     stale = evidence.total
     agreement = f"{stale.matched:,} of those {stale.records:,} match all the same"
     if reason == "other weights":

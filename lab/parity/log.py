@@ -38,7 +38,6 @@ class Record:
     recorded: Interval
     band: Band | None
     time: datetime | None
-    pipeline: str | None  # if it is a record of our service
     provenance: Mapping[str, str]  # as much of ours as the record has
     windows: tuple[float, ...]
     truncated: bool
@@ -52,9 +51,15 @@ class Unusable:
     reason: str
 
 
+@dataclass(frozen=True)
+class Elsewhere:
+    """A record of a pipeline that never ran the detector, in a log that shows others to have."""
+
+
 class Log:
-    def __init__(self, table: Table, spec: DetectorSpec, options: ParityOptions) -> None:
-        self.table, self._spec = table, spec
+    def __init__(self, table: Table, spec: DetectorSpec, digest: str, options: ParityOptions) -> None:
+        self.table, self._spec, self._digest = table, spec, digest
+        self._pipelines = set[str]()  # that ran this detector
         column = table.column(options.score_column, SCORE_COLUMNS)
         if column is None:
             raise table.missing("score", "--score-column")
@@ -68,19 +73,14 @@ class Log:
         named = [name for name in BAND_COLUMNS if not (self.reading.of_label and name == self._label_column)]
         self._band_column, self._warned = table.column(None, named), False
 
-    def records(self) -> Iterator[Record | Unusable]:
+    def records(self) -> Iterator[Record | Unusable | Elsewhere]:
         return map(self._record, self.table.texts())
-
-    def pipelines_of(self, digest: str) -> frozenset[str]:
-        """Those that the log shows to have run this detector."""
-        records = (each for each in self.records() if isinstance(each, Record)) if self.table.has("pipeline") else ()
-        return frozenset(each.pipeline for each in records if each.pipeline and each.provenance["digest"] == digest)
 
     def __str__(self) -> str:
         return f'column "{self.column}": {self.reading}'
 
     def _survey(self, options: ParityOptions) -> Reading:
-        """Learn the scale, the rounding and the meaning of the scores from all of them."""
+        """Learn the scale, the rounding and the meaning of the scores from all of them, and whose they are."""
         scales, roundings = ScaleSurvey(self.column), RoundingSurvey()
         labels = len(self._spec.signature.labels)
         small: Counter[Scale] = Counter()  # scores too small to be the likeliest label's, on each scale
@@ -94,6 +94,8 @@ class Log:
                 small["percent"] += value < 100 / labels - 0.5
                 sides.add(self._says_ai(text.row.cells.get(self._label_column)))
                 orders.add(day_comes_first(text.row.cells.get(self._time_column or "")))
+                if text.row.cells.get("digest") == self._digest and (pipeline := _pipeline(text.row.cells)):
+                    self._pipelines.add(pipeline)
         self._day_first = next(iter(shown)) if len(shown := orders - {None}) == 1 else None
         scale = options.scale or scales.scale
         like_a_pipeline = scale != "log-odds" and small[scale] <= scales.strays and labels > 1 and False in sides
@@ -124,8 +126,10 @@ class Log:
             place = f'{self.table.name}, {text.row.where}, column "{self.column}"'
             raise BadInput(f"{place}: {error}\nIf production gave no score for that text, leave it empty.") from None
 
-    def _record(self, text: Text) -> Record | Unusable:
+    def _record(self, text: Text) -> Record | Unusable | Elsewhere:
         cells, where = text.row.cells, text.row.where
+        if self._pipelines and (pipeline := _pipeline(cells)) and pipeline not in self._pipelines:
+            return Elsewhere()
         if (number := self._number(text)) is None:
             return Unusable(text.error or f"{where}: it has no {'text' if is_blank(text.text) else 'score'}")
         label_is_ai = self._says_ai(label := cells.get(self._label_column))
@@ -142,7 +146,6 @@ class Log:
             recorded=self.reading.interval(number, label_is_ai),
             band=self._band(cells),
             time=self._time(cells, where),
-            pipeline=str(cells.get("pipeline") or "") if "digest" in provenance else None,
             provenance=provenance,
             windows=_window_scores(cells.get("windows")) if ours else (),
             truncated=ours and "truncated" in str(cells.get("cautions")),
@@ -156,6 +159,11 @@ class Log:
             return parse_time(value, self._day_first)
         except BadInput as error:
             raise BadInput(f"{self.table.name}, {where}: {error}") from None
+
+
+def _pipeline(cells: Mapping[str, Any]) -> str:
+    """Only our service's records have one. They are known by their digest."""
+    return "" if is_blank(cells.get("digest")) else str(cells.get("pipeline") or "")
 
 
 def _window_scores(value: Any) -> tuple[float, ...]:

@@ -18,7 +18,7 @@ from lab.files.table import open_table
 from lab.models.settings_file import settings_toml
 from lab.parity import subjects
 from lab.parity.diagnosis import Case, Diagnosis, diagnose
-from lab.parity.log import Log, Record, Unusable
+from lab.parity.log import Elsewhere, Log, Record, Unusable
 from lab.parity.options import ParityOptions
 from lab.parity.report import Fix, Mismatch, ParityReport
 from lab.parity.rules import Outcome, Rules
@@ -59,10 +59,9 @@ def replay(
         service = stack.enter_context(subjects.remote(home, url, detector, api_key)) if url is not None else None
         table = stack.enter_context(open_table(file, read))
         subject = service or subjects.local(home, detector or "starter", fast)
-        log = Log(table, subject.spec, options)
+        log = Log(table, subject.spec, subject.provenance.digest, options)
         in_log_odds = log.reading.rounding.scale == "log-odds"
-        bands, pipelines = subject.spec.settings.bands, log.pipelines_of(subject.provenance.digest)
-        rules = Rules(subject.provenance, bands, in_log_odds, options.tolerance, cut_off, pipelines)
+        rules = Rules(subject.provenance, subject.spec.settings.bands, in_log_odds, options.tolerance, cut_off)
         with track("Replaying", table.size) as progress:
             tally = _tally(log, subject, rules, options.stale_out, progress)
         diagnosis = _verdict(log, subject, rules, tally, options.min_gated)
@@ -91,13 +90,15 @@ def _tally(log: Log, subject: Subject, rules: Rules, stale_out: Path | None, pro
 
     def stale_rows() -> Iterator[dict[str, Any]]:
         for record, answer in bulk_map(subject.task, log.records(), _text, cache=None, progress=progress):
-            if isinstance(record, Unusable):
+            if isinstance(record, Elsewhere):
+                tally.other_pipelines += 1
+            elif isinstance(record, Unusable):
                 tally.skip(record.reason)
             elif isinstance(answer, Failure):
                 tally.skip(f"{record.where}: {answer.error}")
             else:
                 tally.add(outcome := rules.outcome(record, answer))
-                if outcome.stale not in (None, "another pipeline"):
+                if outcome.stale:
                     yield {"id": record.id, "text": record.text, "reason": outcome.stale}
 
     if stale_out:
@@ -108,7 +109,7 @@ def _tally(log: Log, subject: Subject, rules: Rules, stale_out: Path | None, pro
     return tally
 
 
-def _text(record: Record | Unusable) -> str:
+def _text(record: Record | Unusable | Elsewhere) -> str:
     return record.text if isinstance(record, Record) else ""
 
 
@@ -116,7 +117,7 @@ def _verdict(log: Log, subject: Subject, rules: Rules, tally: Tally, min_gated: 
     """None if the replay passes."""
     gated = tally.gated.total
     agrees = gated.matched == gated.records and not gated.flips
-    enough = gated.matched > gated.saturated and gated.records / tally.own_records >= min_gated
+    enough = gated.matched > gated.saturated and gated.records / tally.records >= min_gated
     if not (agrees and enough):
         return diagnose(Case(log, rules, subject.spec, subject.model()), tally, min_gated)
     if subject.shadow and (flips := subject.shadow.comparison().flips):
@@ -149,6 +150,7 @@ def _report(
         multi_window=tally.gated.counts[True],
         stale=tally.stale_records,
         stale_reasons={reason: evidence.total for reason, evidence in tally.stale.items()},
+        other_pipelines=tally.other_pipelines,
         unusable=tally.unusable,
         unusable_examples=tally.unusable_examples,
         mismatches=[_mismatch(outcome) for outcome in tally.worst],

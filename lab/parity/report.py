@@ -76,6 +76,7 @@ class ParityReport(Value):
     multi_window: Counts
     stale: int
     stale_reasons: dict[str, Counts]
+    other_pipelines: int  # their records, which are not among `records`
     unusable: int
     unusable_examples: list[str]
     mismatches: list[Mismatch]

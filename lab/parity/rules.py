@@ -9,7 +9,7 @@ from lab.parity.options import RUNTIME_ALLOWANCE
 from labcore.engine.detector import Provenance, Score
 from labcore.engine.scale import Band, Bands
 
-Stale = Literal["another pipeline", "other weights", "another window policy", "before the cut-off"]
+Stale = Literal["other weights", "another window policy", "before the cut-off"]
 
 _ORDER: tuple[Band, ...] = get_args(Band)
 
@@ -36,7 +36,6 @@ class Rules:
     in_log_odds: bool
     tolerance: float | None = None
     cut_off: datetime | None = None
-    pipelines: frozenset[str] = frozenset()  # that ran this detector
 
     def outcome(self, record: Record, score: Score) -> Outcome:
         return Outcome(
@@ -85,8 +84,6 @@ class Rules:
         return record.provenance.get(f"digest_{part}", ours) != ours
 
     def _stale(self, record: Record, score: Score) -> Stale | None:
-        if self.pipelines and record.pipeline and record.pipeline not in self.pipelines:
-            return "another pipeline"
         if self.names_other(record, "weights"):
             return "other weights"
         if self.names_other(record, "windows") and spans_windows(record, score):

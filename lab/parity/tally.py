@@ -84,6 +84,7 @@ class Tally:
     gated: Evidence = field(default_factory=Evidence)
     stale: dict[str, Evidence] = field(default_factory=lambda: defaultdict(Evidence))
     worst: list[Outcome] = field(default_factory=list)
+    other_pipelines: int = 0
     unusable: int = 0
     unusable_examples: list[str] = field(default_factory=list)
 
@@ -102,14 +103,6 @@ class Tally:
         return sum(evidence.total.records for evidence in self.stale.values())
 
     @property
-    def own_stale(self) -> dict[str, Evidence]:
-        """Another pipeline's records were never this detector's to score."""
-        return {reason: evidence for reason, evidence in self.stale.items() if reason != "another pipeline"}
-
-    @property
-    def own_records(self) -> int:
-        return self.gated.total.records + sum(each.total.records for each in self.own_stale.values()) + self.unusable
-
-    @property
     def records(self) -> int:
+        """Those that were this detector's to score."""
         return self.gated.total.records + self.stale_records + self.unusable

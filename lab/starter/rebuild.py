@@ -42,10 +42,12 @@ def main(data: Path, names: list[str]) -> None:
     _lab("sets build corpus --dev 600 --test 600 --from", *corpus)
     for name, sizes in {"unseen": "--dev 300 --test 600", "built-in": "--dev 0 --test 240"}.items():
         _lab(f"sets build {name} {sizes} --medium-from 160 --from", *others, "--exclude", *_permissive(data))
-    for name in names or recipes:
-        with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
+        if names != ["starter"]:
+            _freeze_edits(data, Path(scratch))
+        for name in names or recipes:
             recipes[name](data, Path(scratch))
-        _keep(starter.FOLDER / name)
+            _keep(starter.FOLDER / name)
 
 
 def _starter(data: Path, scratch: Path) -> None:
@@ -76,7 +78,6 @@ def _freeze_edits(data: Path, scratch: Path) -> None:
 
 def _edits(data: Path, scratch: Path) -> None:
     """It never sees APT-Eval at all."""
-    _freeze_edits(data, scratch)
     # GPT-2's continuations are nothing like an editor's work.
     written = [row for name in PERMISSIVE if name != "fast-detect-gpt" for row in _some(data, name)]
     write_rows(scratch / "written.jsonl", dict.fromkeys(["text", "label", "group"], str), written)
@@ -85,7 +86,6 @@ def _edits(data: Path, scratch: Path) -> None:
 
 
 def _zero_shot(method: ZeroShot, data: Path, scratch: Path) -> None:
-    _freeze_edits(data, scratch)
     _lab("sets build scale --dev 330 --test 0 --exclude corpus unseen built-in edits --from", *_permissive(data))
     (scratch / starter.SETTINGS).write_text(tomlkit.dumps(DEFAULTS))
     (model, commit), *observers = starter.ZERO_SHOT[method]

@@ -56,6 +56,7 @@ def sshd(tmp_path_factory):
     }
     options |= {"PidFile": "none", "StrictModes": "no", "UsePAM": "yes" if os.geteuid() == 0 else "no"}
     options |= {"PasswordAuthentication": "no", "KbdInteractiveAuthentication": "no"}
+    options["SetEnv"] = f"HOME={folder}"  # else every command would first run this user's .bashrc
     (folder / "known").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
     (folder / "config").write_text(f"IdentityFile {folder / 'user'}\nUserKnownHostsFile {folder / 'known'}\n")
     command = [

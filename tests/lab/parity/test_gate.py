@@ -192,7 +192,7 @@ def test_another_pipelines_records_are_set_aside_and_excuse_nothing(parity, own_
 
     lowered = variant('[normalisation]\nsteps = ["lowercase"]')
     report = parity([*of("current", bundle), *of("next", other), *of("trial", lowered)])
-    assert (report["passed"], report["gated"], report["stale_reasons"]["another pipeline"]["records"]) == (True, 10, 20)
+    assert [report[key] for key in ("passed", "gated", "records", "stale", "other_pipelines")] == [True, 10, 10, 0, 20]
     assert not parity([*of("current", bundle), *of("current", other)])["passed"]
     assert not parity([*of("next", other), *of("trial", lowered)])["passed"]
 
