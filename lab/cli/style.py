@@ -23,7 +23,7 @@ def style(
     read: file_options.ReadTexts,
     as_json: common.Json = False,
 ) -> None:
-    """Fit six rules of style to your human texts, and show what each achieves."""
+    """Fit rules of style to your human texts, and show what each achieves."""
     with common.session(as_json) as session:
         from lab.style.study import study_style
 
@@ -57,12 +57,13 @@ def render(report: StyleReport) -> str:
 
 
 def _fit(report: StyleReport) -> str:
-    from lab.style.gaps import STEP_OF
+    from lab.style.gaps import step_of
 
     rows: list[list[Any]] = [["", "Cohen's d, human less AI", "weight", "step", "rate (share of texts)"]]
     for name, feature in report.features.items():
-        levels = ", ".join(f"{level.rate:g} ({level.share:.1%})" for level in report.rates.levels(STEP_OF[name]))
-        rows.append([name, feature.cohens_d, f"{feature.weight:.3f}", STEP_OF[name], levels or "off"])
+        step = step_of(name, feature.cohens_d)
+        levels = ", ".join(f"{level.rate:g} ({level.share:.1%})" for level in report.rates.levels(step))
+        rows.append([name, feature.cohens_d, f"{feature.weight:.3f}", step, levels or "off"])
     return common.table(rows, "  ", left=5)
 
 
@@ -100,8 +101,7 @@ def _notes(report: StyleReport) -> Iterator[str]:
     yield f"The pipeline {verdict} no pipeline: it takes {gain} standard deviations off the distance."
     for name, feature in report.features.items():
         if feature.gap == "wrong_way":
-            more = "shorter sentences" if name == "words_per_sentence" else "more of it"
-            yield f"{name}: the AI texts already have {more}, which its step cannot mend. It keeps its weight."
+            yield f"{name}: the AI texts already have more of it, which its step cannot mend. It keeps its weight."
         elif feature.gap == "none":
             yield f"{name}: the labels do not clearly differ, so its step is off and its alignment is mostly chance."
         if feature.alignment is None:

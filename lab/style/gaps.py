@@ -15,14 +15,20 @@ from labcore.stats.resampling import Floats
 
 # A handful of texts with a rare marker can keep an interval off 0, and fit nothing that holds on others.
 _NEGLIGIBLE = 0.1
-STEP_OF: dict[str, Step] = {
+_RAISED_BY: dict[str, Step] = {
     "filler_rate": "fillers",
-    "words_per_sentence": "splits",
+    "words_per_sentence": "joins",
     "sentence_length_cv": "interjections",
     "hedge_rate": "hedges",
     "cushion_rate": "cushions",
     "self_correction_rate": "self_corrections",
 }
+_LOWERED_BY: dict[str, Step] = {"words_per_sentence": "splits"}
+
+
+def step_of(feature: str, d: Estimate | None) -> Step:
+    """The step that would move it toward the human texts, or else the only one that it has."""
+    return _LOWERED_BY[feature] if d and d.value < 0 and feature in _LOWERED_BY else _RAISED_BY[feature]
 
 
 @dataclass(frozen=True)
@@ -51,10 +57,9 @@ class Gaps:
         d = self.d[feature]
         if d is None or d.low <= 0 <= d.high or abs(d.value) < _NEGLIGIBLE:
             return "none"
-        # Splitting lowers its feature, and the other steps raise theirs.
-        return "mendable" if (d.value < 0) == (STEP_OF[feature] == "splits") else "wrong_way"
+        return "mendable" if d.value > 0 or feature in _LOWERED_BY else "wrong_way"
 
     @property
     def steps(self) -> list[Step]:
         """Those that have something to mend. No text is edited to close a gap that may be chance."""
-        return [step for feature, step in STEP_OF.items() if self.kind(feature) == "mendable"]
+        return [step_of(feature, d) for feature, d in self.d.items() if self.kind(feature) == "mendable"]

@@ -10,7 +10,7 @@ from testsets.examples import Label
 
 Part = Literal["fitting", "held_out"]
 Gap = Literal["mendable", "wrong_way", "none"]
-"""Whether the fitting texts differ in the direction that the feature's step moves it, in the other, or not clearly."""
+"""Whether the fitting texts differ in a direction that a step moves the feature, in the other, or not clearly."""
 
 
 class Alignment(Value):

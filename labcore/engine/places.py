@@ -92,6 +92,11 @@ _JOINT = re.compile(
     )""",
     re.VERBOSE,
 )
+_LINKED = re.compile(
+    r"(?P<conjunction>And|But|Yet) (?=[a-z]|I\b)"
+    r"|(?:However|Moreover|Furthermore|Additionally|Therefore|Thus|Instead|For example|In addition|As a result),"
+)
+_PLAIN_END = re.compile(r" [A-Za-z][a-z-]{3,}\.\Z")  # a shorter word's stop may be its own, as in "etc."
 # What follows one of these may still belong to it: "If it rains, and we stay in, ...", "She said that ...".
 _DEPENDENT = re.compile(
     rf"^(?:{_SUBORDINATOR}|given|despite|with)\b(?![^,]*,\s+(?:{_CLAUSE}|{_NOUN_CLAUSE}))"
@@ -121,22 +126,38 @@ class Joint:
 
 
 @dataclass(frozen=True)
+class Seam:
+    """From one sentence's full stop to the next one's first letter."""
+
+    start: int
+    end: int
+    joined: str  # what makes one sentence of them
+
+
+@dataclass(frozen=True)
 class Places:
     openings: list[Opening]
     joints: list[Joint]
+    seams: list[Seam]  # no two of which share a sentence
     ends: list[int]  # after which a sentence can be added
 
     @classmethod
     def of(cls, text: str) -> Self:
-        kept, places, last = _kept(text), cls([], [], []), None
+        kept, places, last = _kept(text), cls([], [], [], []), None
+        stop = None  # of the last sentence, if another may be joined to it
         names, common = set(_CAPITAL_INSIDE.findall(text)), set(_LOWER_CASE.findall(text))
         for start, end in sentence_spans(text):
             sentence, follows, last = text[start:end], last is not None and "\n" not in text[last:start], end
-            tally = Tally.of(sentence)
+            tally, before, stop = Tally.of(sentence), stop if follows else None, None
             if not (_SHORTEST_CLAUSE <= tally.words <= _LONGEST_SENTENCE and _is_statement(sentence)):
                 continue
-            if not (kept[start] or any(tally[1:])) and (first := _first_letter(sentence, names, common)):
+            is_free, first = not (kept[start] or any(tally[1:])), _first_letter(sentence, names, common)
+            if is_free and first:
                 places.openings.append(Opening(start, *first, follows))
+            if before and is_free and (link := _link(sentence, first)):
+                places.seams.append(Seam(before, start + 1, link))
+            elif not kept[end - 1] and _PLAIN_END.search(sentence) and not _DEPENDENT.search(sentence):
+                stop = end - 1
             if tally.words >= LONG_SENTENCE:
                 places.joints.extend(_joints(text, start, end, kept))
             if not kept[end - 1] and _ends_sentence(sentence):
@@ -186,6 +207,13 @@ def _first_letter(sentence: str, names: set[str], common: set[str]) -> tuple[str
     if lower in common and word not in names and rest[:1].islower():
         return lower[0], False
     return None
+
+
+def _link(sentence: str, first: tuple[str, bool] | None) -> str | None:
+    """What joins it to the sentence before, with its first letter."""
+    if found := _LINKED.match(sentence):
+        return f"{',' if found['conjunction'] else ';'} {sentence[0].lower()}"
+    return first and f"{', and' if first[1] else ';'} {first[0]}"
 
 
 def _joints(text: str, start: int, end: int, kept: bytearray) -> Iterator[Joint]:

@@ -1,4 +1,4 @@
-"""A rewriter made of six seeded rules, each of which moves a feature of `Style`.
+"""A rewriter made of seven seeded rules, each of which moves a feature of `Style`.
 
 restyle(paragraph, Rates(hedges=(Level(rate=0.2),)), seed=0)
 """
@@ -14,7 +14,7 @@ from pydantic import AfterValidator, Field
 from labcore.engine.places import Opening, Places
 from labcore.engine.values import Value, hash_json
 
-Step = Literal["fillers", "splits", "interjections", "hedges", "cushions", "self_corrections"]
+Step = Literal["fillers", "splits", "joins", "interjections", "hedges", "cushions", "self_corrections"]
 STEPS: tuple[Step, ...] = get_args(Step)
 
 # In the order that they take before one sentence, in which `Style` counts every one of them.
@@ -48,6 +48,7 @@ class Rates(Value):
 
     fillers: Levels = ()
     splits: Levels = ()
+    joins: Levels = ()
     interjections: Levels = ()
     hedges: Levels = ()
     cushions: Levels = ()
@@ -113,6 +114,10 @@ class Draft:
         for step in (*_OPENERS, "splits", "interjections"):
             for edit in self._draws[step].edits[: counts[step]]:
                 at[edit.start, edit.end].append(edit)
+        taken = {end for _, end in at}
+        for edit in self._draws["joins"].edits[: counts["joins"]]:
+            if taken.isdisjoint((edit.start + 1, edit.end)):  # it gives way to an interjection or an opener
+                at[edit.start, edit.end].append(edit)
         pieces, done = [], 0
         for (start, end), edits in sorted(at.items()):
             words = "".join(edit.words for edit in edits)
@@ -131,6 +136,8 @@ def _drawn(levels: Sequence[Level], draw: float) -> float:
 def _edits(step: Step, places: Places, dice: random.Random) -> Iterator[_Edit]:
     if step == "splits":
         return (_Edit(joint.start, joint.end, joint.parted) for _, joint in _dealt(places.joints, dice))
+    if step == "joins":
+        return (_Edit(seam.start, seam.end, seam.joined) for _, seam in _dealt(places.seams, dice))
     if step == "interjections":
         return (_Edit(end, end, f" {_in_turn(_INTERJECTIONS, turn)}") for turn, end in _dealt(places.ends, dice))
     # The first sentence has nothing to correct.

@@ -39,6 +39,7 @@ def test_default_rates_change_nothing(text, seed):
     [
         ("fillers", [4, 4, 0, 0, 0]),
         ("splits", [5, 0, 0, 0, 0]),
+        ("joins", [2, 0, 0, 0, 0]),
         ("interjections", [8, 0, 0, 0, 0]),
         ("hedges", [4, 0, 4, 0, 0]),
         ("cushions", [4, 0, 0, 4, 0]),
@@ -54,8 +55,10 @@ def test_a_step_adds_what_its_feature_counts_and_nothing_else(step, after):
 def test_every_edit_is_counted_when_steps_share_a_sentence(text, rate, seed):
     made = Draft.of(text, seed).counts(at(rate))
     added = [b - a for a, b in zip(totals(text), totals(restyle(text, at(rate), seed)), strict=True)]
-    markers = [made[step] for step in ("fillers", "hedges", "cushions", "self_corrections")]
-    assert added == [made["splits"] + made["interjections"], *markers]
+    assert added[1:] == [made[step] for step in ("fillers", "hedges", "cushions", "self_corrections")]
+    unjoined = totals(restyle(text, at(rate).without("joins"), seed))[0]
+    assert unjoined - totals(text)[0] == made["splits"] + made["interjections"]
+    assert 0 <= unjoined - totals(text)[0] - added[0] <= made["joins"]
 
 
 @given(st.sampled_from(STEPS), st.integers(0, 999))
@@ -63,8 +66,9 @@ def test_turning_a_step_off_leaves_the_other_edits_in_place(step, seed):
     def words(rates):
         return [word.strip(".,:").lower() for word in restyle(PLAIN, rates, seed).split()]
 
-    full = iter(words(at(0.5)))
-    assert all(word in full for word in words(at(0.5).without(step)))
+    rates = at(0.5) if step == "joins" else at(0.5).without("joins")  # a join takes the room that the others leave
+    full = iter(words(rates))
+    assert all(word in full for word in words(rates.without(step)))
 
 
 def test_another_process_writes_the_same():
@@ -118,6 +122,25 @@ def test_names_and_i_keep_their_capitals(text, ending):
 )
 def test_no_word_goes_before_a_sentence_that_may_not_take_one(text):
     assert restyle(text, at(1).without("interjections"), 0) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "joined"),
+    [
+        ("The ship was late. We waited for it.", "The ship was late, and we waited for it."),
+        ("The ship was late. But I waited for it.", "The ship was late, but I waited for it."),
+        ("The ship was late. However, it was safe.", "The ship was late; however, it was safe."),
+        ("The ship was late. In the end it came.", "The ship was late; in the end it came."),
+        ("The ship was late. Baker waited for it.", None),
+        ("The ship was late. Was it safe at all?", None),
+        ("The ship was late.\nWe waited for it.", None),
+        ("The ship had nets, ropes, etc. We waited for it.", None),
+        ("She said that the ship was late. We waited for it.", None),
+        ('We read "The ship was late. We waited for it."', None),
+    ],
+)
+def test_two_statements_are_joined_only_where_that_keeps_their_sense(text, joined):
+    assert restyle(text, at(1, "joins"), 0) == (joined or text)
 
 
 LEFT = "The council met on Monday and the plan for the old harbour was put to a vote"

@@ -57,8 +57,8 @@ def test_alignment_worked_out_on_paper():
 def test_a_gap_is_mendable_only_if_it_is_clear_and_its_step_goes_that_way():
     wave = np.array([0, 1] * 10)
     _, gaps = yardstick(sample(wave + 2, wave + 9, wave, wave), sample(wave, wave + 5, wave + 2, wave[::-1] * 1.01))
-    assert list(map(gaps.kind, FEATURES)) == ["mendable", "wrong_way", "wrong_way", "none", "none", "none"]
-    assert gaps.steps == ["fillers"]
+    assert list(map(gaps.kind, FEATURES)) == ["mendable", "mendable", "wrong_way", "none", "none", "none"]
+    assert gaps.steps == ["fillers", "joins"]
 
 
 def test_a_negligible_gap_gets_no_step_however_certain():
