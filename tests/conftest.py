@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,8 @@ import pytest
 from hypothesis import settings
 from typer.testing import CliRunner
 
-from guards.settings import GuardSpec
+from guards.facts import Facts, differences
+from guards.settings import GuardSettings, GuardSpec, Weights
 from lab import samples
 from lab.cli.main import app
 from lab.models.adding import add_model
@@ -25,6 +27,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 LAB = str(Path(sys.executable).with_name("lab"))
+LOOPBACK_DASK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 NLI = ("contradiction", "entailment", "neutral")
 COLA = ("unacceptable", "acceptable")
 
@@ -67,8 +70,13 @@ def detector(bundle):
 
 
 @pytest.fixture(scope="session")
-def language_model(home, tmp_path_factory):
-    return add_model(home, "tiny-lm", tiny.save_language_model(tmp_path_factory.mktemp("lm")), kind="language-model")
+def gpt2_folder(tmp_path_factory):
+    return tiny.save_language_model(tmp_path_factory.mktemp("lm"))
+
+
+@pytest.fixture(scope="session")
+def language_model(home, gpt2_folder):
+    return add_model(home, "tiny-lm", gpt2_folder, kind="language-model")
 
 
 @pytest.fixture(scope="session")
@@ -120,6 +128,14 @@ def facts_guard(home, nli_guard):
     settings = nli_guard.spec_of("guard", GuardSpec).settings.model_copy(update={"threshold": 1000.0})
     bundle = with_guard_settings(home, nli_guard, settings)
     home.models.names.point("facts-guard", bundle.digest, replace=False)
+    return bundle
+
+
+@pytest.fixture(scope="session")
+def wordy_guard(home, nli_guard):
+    """It rejects a changed sentence of under 15 words, as the one is that a deploy tests a guard of meaning with."""
+    bundle = with_guard_settings(home, nli_guard, GuardSettings(weights=Weights(bias=275, signals={"length": -100})))
+    home.models.names.point("wordy-guard", bundle.digest, replace=False)
     return bundle
 
 
@@ -188,6 +204,25 @@ def short():
 @pytest.fixture(scope="session")
 def long():
     return samples.model_written()
+
+
+@pytest.fixture(scope="session")
+def pairs():
+    """Each source has its own words, and two rewrites that reword one sentence without touching a fact."""
+    dice = random.Random(0)
+    plain = [
+        w for w in made_up.WORDS if len(w) > 5 and not differences(Facts.of(f"The {w} ends."), Facts.of("The ends."))
+    ]
+
+    def sentence():
+        return f"The {' '.join(dice.sample(plain, 7))}."
+
+    sources = [[sentence() for _ in range(3)] for _ in range(200)]
+    return [
+        {"id": f"{n}-{k}", "source_text": " ".join(own), "rewrite": " ".join([*own[:k], sentence(), *own[k + 1 :]])}
+        for n, own in enumerate(sources)
+        for k in range(2)
+    ]
 
 
 @dataclass

@@ -27,6 +27,17 @@ def rows(count, seed=0, labels=("human", "ai")):
     ]
 
 
+def edits(count, seed):
+    """The editor swaps a share of the words for its own."""
+    dice, rows = random.Random(seed), []
+    for number in range(count):
+        words = text(dice, [12, 30, 45][number % 3], lean=1).split()
+        for share in (0.15, 0.6):
+            edited = [dice.choice(WORDS[1:20:2]) if dice.random() < share else word for word in words]
+            rows.append({"original": " ".join(words), "text": " ".join(edited)})
+    return rows
+
+
 def overlap(a, b):
     """The share of the shorter text's four-word runs that are in the other, counted the slow way."""
     first, second = ({tuple(words[i : i + 4]) for i in range(len(words) - 3)} for words in (a.split(), b.split()))

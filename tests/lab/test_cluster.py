@@ -18,11 +18,10 @@ from lab.study.instruments import Instruments
 from labcore.engine.errors import Unavailable
 from labcore.store.home import Home
 from tests import made_up
-from tests.conftest import read_jsonl, write_jsonl
+from tests.conftest import LOOPBACK_DASK, read_jsonl, write_jsonl
 from tests.release.conftest import free_port
 
 DASK = Path(sys.executable).with_name("dask")
-QUIET = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 TEXTS = [row["text"] for row in made_up.rows(900)]
 
 
@@ -39,14 +38,14 @@ class Cluster:
     def __init__(self, folder, stack):
         self.folder, self.stack, self.store, file = folder, stack, str(folder / "store"), folder / "scheduler.json"
         Path(self.store).mkdir()
-        stack.enter_context(running("scheduler", "--port", "0", "--scheduler-file", file, *QUIET))
+        stack.enter_context(running("scheduler", "--port", "0", "--scheduler-file", file, *LOOPBACK_DASK))
         self.client = stack.enter_context(Client(scheduler_file=file, set_as_default=False))
         self.address, self.workers = json.loads(file.read_text())["address"], []
 
     def grow(self, size, *options):
         self.workers = [each for each in self.workers if each.poll() is None]
         while len(self.workers) < size:
-            command = ("worker", self.address, "--nthreads", "2", "--no-nanny", *QUIET, *options)
+            command = ("worker", self.address, "--nthreads", "2", "--no-nanny", *LOOPBACK_DASK, *options)
             home = str(self.folder / f"worker-{len(self.workers)}")
             self.workers.append(self.stack.enter_context(running(*command, LAB_HOME=home)))
         while len(self.client.nthreads()) != size:

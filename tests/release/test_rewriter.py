@@ -5,18 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from guards.settings import GuardSettings, Weights
-from lab.models.making import with_guard_settings
 from serving.client import FLAG_VARIABLE, Client, ServiceError, connect
 from tests.release.conftest import TEXT
 from tests.rewriting.test_rewriter import BETTER, PROSE, reworded
-
-
-@pytest.fixture
-def wordy_guard(home, nli_guard):
-    """It rejects a changed sentence of under 15 words, as the one is that a deploy tests a guard of meaning with."""
-    bundle = with_guard_settings(home, nli_guard, GuardSettings(weights=Weights(bias=275, signals={"length": -100})))
-    home.models.names.point("wordy-guard", bundle.digest, replace=True)
 
 
 def pipelines(**rewriters):

@@ -83,26 +83,23 @@ def test_options_of_the_other_way_to_train_are_refused(lab, options):
         assert (result.code, "--tune" in result.err) == (2, True)
 
 
-def edits(count, seed):
-    """The editor swaps a share of the words for its own."""
-    dice, rows = random.Random(seed), []
-    for number in range(count):
-        words = made_up.text(dice, [12, 30, 45][number % 3], lean=1).split()
-        for share in (0.15, 0.6):
-            edited = [dice.choice(made_up.WORDS[1:20:2]) if dice.random() < share else word for word in words]
-            rows.append({"original": " ".join(words), "text": " ".join(edited)})
-    return rows
-
-
 @pytest.mark.parametrize("tune", ["head", "lora"])
 def test_an_edit_detector_follows_magnitude_on_unseen_originals(lab, home, embedder, options, tune):
     named = ("--embedder", "tiny-embedder", "--json")
     more = ("--tune", "lora", "--epochs", 1) if tune == "lora" else ()
-    command = ("train", "edits", write_jsonl("edits.jsonl", edits(150, 1)), "--name", f"edits-{tune}", *more, *named)
+    command = (
+        "train",
+        "edits",
+        write_jsonl("edits.jsonl", made_up.edits(150, 1)),
+        "--name",
+        f"edits-{tune}",
+        *more,
+        *named,
+    )
     trained = lab(*command, "--backbone", options.backbone, "--settings", options.settings).json
     assert (trained["texts"]["human"], trained["held_out"]["auroc"]["value"] > 0.9) == (150, True)
 
-    lab("sets", "edits", write_jsonl("new.jsonl", edits(90, 2)), "--out", "rows.jsonl", *named)
+    lab("sets", "edits", write_jsonl("new.jsonl", made_up.edits(90, 2)), "--out", "rows.jsonl", *named)
     built = lab(
         "sets", "build", "edited", "--from", "rows.jsonl", "--dev", 120, "--test", 0, *made_up.LENGTHS, "--json"
     )
@@ -121,7 +118,7 @@ def test_an_edit_detector_follows_magnitude_on_unseen_originals(lab, home, embed
 def test_magnitude_is_one_less_the_cosine_of_sentence_transformers_and_edits_stay_with_their_original(
     lab, embedder_folder, embedder
 ):
-    rows = edits(3, 3)
+    rows = made_up.edits(3, 3)
     lab("sets", "edits", write_jsonl("in.jsonl", rows), "--out", "rows.jsonl", "--embedder", "tiny-embedder")
     written = {row["text"]: row for row in read_jsonl("rows.jsonl")}
     model = SentenceTransformer(str(embedder_folder), device="cpu")
