@@ -1,7 +1,6 @@
 """Every page's commands and Python, run as written on small models."""
 
 import csv
-import shutil
 from pathlib import Path
 
 import httpx
@@ -15,7 +14,7 @@ from tests.conftest import LOOPBACK_DASK
 from tests.docs.manual import PAGES, blocks, commands
 
 SMALL = "--dev 60 --test 60 --medium-from 20 --long-from 40"
-TINY_BACKBONE = "--backbone checkpoint --layers 2 --settings any.toml"
+TINY_BACKBONE = "--backbone backbone --layers 2 --settings any.toml"
 
 
 def test_no_page_is_left_out():
@@ -41,7 +40,7 @@ def user(reader, essays, detector, bundle):
 
 
 @pytest.fixture
-def trainer(reader):
+def trainer(reader, embedder_folder):
     """One with a frozen set, and other texts to train on."""
     rows = made_up.rows(500)
     reader.writes(rows[:200], "frozen.csv")
@@ -49,6 +48,7 @@ def trainer(reader):
     reader.writes(rows[200:], "essays.csv", "labelled.csv")
     reader.writes([row | {"generator": "-"} for row in rows[200::2]], "human.csv")
     reader.writes([row | {"generator": row["source"]} for row in rows[201::2]], "ai.jsonl")
+    Path("backbone").symlink_to(embedder_folder)
     Path("any.toml").write_text("[scope]\nmin_words = 0\nenglish_only = false")
     reader.instead |= {"--fpr 0.01": "--fpr 0.2", "--fpr 0.02": "--fpr 0.2"}  # a small budget takes many texts
     return reader
@@ -72,7 +72,7 @@ def test_scoring_and_looking_inside(user):
 
 
 def test_models(reader):
-    Path("max.toml").write_text('[windows]\naggregate = "max"')
+    Path("max.toml").write_text('[windows]\ncombine = "max"')
     reader.instead |= {"your-org/your-detector --revision COMMIT": "checkpoint", "LABEL_1": "ai"}
     reader.follows("models")
 
@@ -96,14 +96,14 @@ def test_grading_from_python_and_the_starters_card(reader, essays):
 
 
 def test_training(trainer):
-    trainer.added |= {"lab train detector": TINY_BACKBONE, "lab train detector essays.csv": "--epochs 1"}
+    trainer.added |= {"lab train detector": TINY_BACKBONE, "lab train detector essays.csv": "--learning-rate 0.01"}
     trainer.follows("training")
 
 
-def test_other_detectors(trainer, embedder, language_model):
+def test_other_detectors(trainer, embedder, gpt2_folder):
     trainer.has(minilm=embedder)
     trainer.writes(made_up.edits(60, 1), "edits.jsonl")
-    shutil.copytree(language_model.verified_source(), "lm")
+    Path("lm").symlink_to(gpt2_folder)
     trainer.instead |= dict.fromkeys(["EleutherAI/gpt-neo-2.7B", "tiiuae/falcon-7b-instruct", "tiiuae/falcon-7b"], "lm")
     trainer.instead["--dev 300 --test 300"] = SMALL
     trainer.added["lab train edits"] = TINY_BACKBONE
@@ -142,7 +142,8 @@ def test_serving_and_rewriting(user):
     assert user.runs_python("release", text="Some text.", user_id="7")["scan"].band
 
 
-def test_releasing(reader):
+def test_releasing(reader, wordy_guard):
+    reader.has(meaning=wordy_guard, readability=wordy_guard)
     reader.before["release rollback"] = lambda: [
         reader.types(line) for line in ("release promote --detector roberta-openai", "release deploy local")
     ]

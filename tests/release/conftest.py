@@ -15,6 +15,7 @@ import pytest
 import tomlkit
 from typer.testing import CliRunner
 
+from labcore.engine.detector import Detector
 from release import containers, payload
 from release.cli import app
 from serving.client import connect
@@ -30,6 +31,19 @@ def program(name):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def answer_of(bundle):
+    return bundle.digest, Detector.load(bundle).score([TEXT])[0].log_odds
+
+
+def assert_refused(result, target, bundle, step, says):
+    assert (result.code, result.json["step"]) == (1, step), result.err
+    assert says in result.err
+    assert "is live as before, and answers its golden texts correctly" in result.err
+    answer = target.scan().json()
+    assert (answer["digest"], answer["log_odds"]) == answer_of(bundle)
+    assert len(target.services()) == 1
 
 
 @pytest.fixture
