@@ -1,5 +1,6 @@
 """What the two commands share: their configuration, and the way that results and failures are shown."""
 
+import gc
 import json
 import logging
 import shlex
@@ -24,6 +25,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and no
 
 def run(app: typer.Typer, name: str) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that what was begun is cleaned up
+    # torch and transformers import millions of objects that never die. Looking for garbage among them
+    # as often as Python does by default takes nearly a third of the start-up.
+    gc.set_threshold(200_000)
     app(prog_name=name)
 
 

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import random
@@ -35,6 +36,16 @@ COLA = ("unacceptable", "acceptable")
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that the test processes finish together."""
     items.sort(key=lambda item: item.path.name not in ("test_real_models.py", "test_deploy.py"))
+
+
+def pytest_runtest_logfinish():
+    """Else each model that is dropped would have the collector walk all of torch and transformers again."""
+    gc.collect()
+    gc.freeze()
+
+
+def pytest_unconfigure():
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

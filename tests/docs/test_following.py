@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from lab.study.options import StudyOptions
-from tests import drafted, made_up, rewrites
+from tests import drafted, made_up, rewrites, tiny
 from tests.chat_server import chat_server
 from tests.conftest import LOOPBACK_DASK
 from tests.docs.manual import PAGES, blocks, commands
@@ -104,7 +104,9 @@ def test_other_detectors(trainer, embedder, gpt2_folder):
     trainer.has(minilm=embedder)
     trainer.writes(made_up.edits(60, 1), "edits.jsonl")
     Path("lm").symlink_to(gpt2_folder)
-    trainer.instead |= dict.fromkeys(["EleutherAI/gpt-neo-2.7B", "tiiuae/falcon-7b-instruct", "tiiuae/falcon-7b"], "lm")
+    tiny.save_language_model("observer", seed=1)
+    trainer.instead |= dict.fromkeys(["EleutherAI/gpt-neo-2.7B", "tiiuae/falcon-7b-instruct"], "lm")
+    trainer.instead["tiiuae/falcon-7b"] = "observer"
     trainer.instead["--dev 300 --test 300"] = SMALL
     trainer.added["lab train edits"] = TINY_BACKBONE
     # Grades are of texts that were not trained on.
