@@ -111,7 +111,7 @@ def _check_against_transformers(writer: LocalWriter, model: Any) -> None:
     for _ in range(_STEPS_CHECKED):
         with torch.inference_mode():
             theirs = np.stack([model(torch.tensor([prompt])).logits[0, -1] for prompt in prompts])
-        require_close(theirs, batch.logits, "a logit", 10 * EXPORT_TOLERANCE)
+        require_close(theirs, np.stack([*batch.logits.values()]), "a logit", 10 * EXPORT_TOLERANCE)
         following = dict(enumerate(theirs.argmax(1).tolist()))
         prompts = [[*prompt, following[row]] for row, prompt in enumerate(prompts)]
         batch.advance(following)

@@ -4,7 +4,7 @@ The graph is one from onnxruntime-genai's builder. Its attention writes each row
 row's own length, so rows need no padding and can leave the batch as they finish.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,9 @@ from labcore.engine.hardware import cores
 
 Floats = NDArray[np.float32]
 Cache = list[Floats]
-"""The keys and the values of each layer: rows, heads, places, width."""
+"""The keys and the values of each layer: places in the batch, heads, tokens, width."""
+Branch = tuple[int, int]
+"""A place in a batch, and a token that follows what is there."""
 
 
 class Decoder:
@@ -42,17 +44,15 @@ class Decoder:
         return sum(part.nbytes for part in self._empty(1, 1))
 
     def start(self, prompts: Sequence[Sequence[int]], copies: int, room: int) -> Batch:
-        """A row for each copy of each prompt, with room for that many more tokens. A prompt is read once."""
+        """A row for each copy of each prompt, with room for that many more tokens."""
         cache, logits = self._empty(len(prompts) * copies, max(map(len, prompts)) + room), []
         for place, prompt in enumerate(prompts):
-            first, known = place * copies, self._known(prompt)
+            known = self._known(prompt)
             for part, opened in zip(cache, self._opened, strict=True):
-                part[first, :, :known] = opened[0, :, :known]
-            row = [part[first : first + 1] for part in cache]
+                part[place, :, :known] = opened[0, :, :known]
+            row = [part[place : place + 1] for part in cache]
             logits.append(self._run(row, np.array([prompt[known:]]), np.array([len(prompt)]))[0])
-            for part in cache:
-                part[first + 1 : first + copies, :, : len(prompt)] = part[first, :, : len(prompt)]
-        return Batch(self, cache, np.repeat([len(each) for each in prompts], copies), np.repeat(logits, copies, 0))
+        return Batch(self, cache, list(map(len, prompts)), logits, copies)
 
     def _known(self, prompt: Sequence[int]) -> int:
         """A text can merge with the opening's last token. One token is left to read in any case."""
@@ -79,22 +79,34 @@ class Decoder:
 
 
 class Batch:
-    """Rows that are being continued. `logits` has a row for each of `rows`."""
+    """Rows that are being continued. Those that have had the same tokens so far share a place, and so its cost."""
 
-    def __init__(self, decoder: Decoder, cache: Cache, lengths: NDArray[np.int64], logits: Floats) -> None:
-        self._decoder, self._cache, self._lengths, self.logits = decoder, cache, lengths, logits
-        self.rows = list(range(len(lengths)))
+    def __init__(self, decoder: Decoder, cache: Cache, lengths: list[int], logits: list[Floats], copies: int) -> None:
+        self._decoder, self._cache, self._lengths, self._logits = decoder, cache, lengths, logits
+        self._places = {row: row // copies for row in range(len(lengths) * copies)}
 
-    def advance(self, tokens: dict[int, int]) -> None:
-        """Give these rows their next token. The others leave, and the last row takes each one's place."""
-        for place in reversed(range(len(self.rows))):
-            if self.rows[place] not in tokens:
-                last = len(self.rows) - 1
+    @property
+    def logits(self) -> dict[int, Floats]:
+        """Of the next token, for each row that is left."""
+        return {row: self._logits[place] for row, place in self._places.items()}
+
+    def advance(self, tokens: Mapping[int, int]) -> None:
+        """Give these rows their next token. The others leave."""
+        branch_of = {row: (self._places[row], token) for row, token in tokens.items()}
+        branches = self._placed(list(dict.fromkeys(branch_of.values())))
+        self._places = {row: branches.index(branch) for row, branch in branch_of.items()}
+        self._lengths = [self._lengths[parent] + 1 for parent, _ in branches]
+        if branches:
+            cache, following = [part[: len(branches)] for part in self._cache], [[token] for _, token in branches]
+            self._logits = list(self._decoder._run(cache, np.array(following), np.array(self._lengths)))
+
+    def _placed(self, branches: list[Branch]) -> list[Branch]:
+        """In the first places, without a gap. One branch keeps its parent's place, and the others get copies of it."""
+        staying = {branch[0]: branch for branch in branches if branch[0] < len(branches)}
+        moving = (branch for branch in branches if staying.get(branch[0]) != branch)
+        placed = [staying.get(place) or next(moving) for place in range(len(branches))]
+        for place, (parent, _) in enumerate(placed):
+            if place != parent:
                 for part in self._cache:
-                    part[place, :, : self._lengths[last]] = part[last, :, : self._lengths[last]]
-                self.rows[place], self._lengths[place] = self.rows[last], self._lengths[last]
-                self.rows.pop()
-        if count := len(self.rows):
-            self._lengths += 1
-            following = np.array([[tokens[row]] for row in self.rows])
-            self.logits = self._decoder._run([part[:count] for part in self._cache], following, self._lengths[:count])
+                    part[place, :, : self._lengths[parent]] = part[parent, :, : self._lengths[parent]]
+        return placed

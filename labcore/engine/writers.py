@@ -63,11 +63,11 @@ class LocalWriter:
         batch = self.decoder.start(list(map(framing.prompt, texts)), count, room_for(max(map(len, own))))
         dice = [np.random.default_rng(_seed(seed, text, number)) for text, number in product(texts, range(count))]
         written: list[list[int]] = [[] for _ in dice]
-        while batch.rows:
+        while rows := batch.logits:
             check_time(deadline)
-            for row, logits in zip(batch.rows, batch.logits, strict=True):
+            for row, logits in rows.items():
                 written[row].append(sample(logits, own[row // count], self._sampling, dice[row]))
-            batch.advance({r: written[r][-1] for r in batch.rows if framing.goes_on(written[r], own[r // count])})
+            batch.advance({r: written[r][-1] for r in rows if framing.goes_on(written[r], own[r // count])})
         drafts = map(framing.draft, written)
         return [list(islice(drafts, count)) for _ in texts]
 

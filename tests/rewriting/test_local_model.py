@@ -38,6 +38,19 @@ def test_greedy_drafts_of_a_ragged_batch_are_those_of_transformers(with_settings
         assert [draft.text for draft in drafts] == [theirs.lstrip()] * 2
 
 
+def test_rows_that_part_and_leave_keep_the_logits_of_their_own_tokens(rewriter, llama_folder):
+    model, dice = transformers.AutoModelForCausalLM.from_pretrained(llama_folder), np.random.default_rng(0)
+    prompts = [[7, 8, 9], [10], [11, 12]]
+    batch = load_writer(rewriter).decoder.start(prompts, 6, 20)
+    rows = {row: prompts[row // 6] for row in range(18)}
+    for _ in range(20):
+        assert batch.logits.keys() == rows.keys()
+        for row, tokens in rows.items():
+            assert batch.logits[row] == pytest.approx(model(torch.tensor([tokens])).logits[0, -1].tolist(), abs=1e-3)
+        rows = {row: [*tokens, 5 + (dice.random() < 0.2)] for row, tokens in rows.items() if dice.random() < 0.9}
+        batch.advance({row: tokens[-1] for row, tokens in rows.items()})
+
+
 def test_a_seed_decides_the_drafts_whatever_else_is_in_the_batch(rewriter):
     writer = load_writer(rewriter)
     together = writer.draft(TEXTS, 3, seed=7)
@@ -91,7 +104,7 @@ def test_a_quantised_copy_names_its_original_and_stays_near_it(home, rewriter):
     small = add_model(home, "tiny-rewriter-8", "tiny-rewriter", kind="rewriter", quantise=True)
     assert small.spec_of("rewriter", RewriterSpec).signature.quantised_from == rewriter.digest
     exact, rough = (
-        w.decoder.start([w.framing.prompt(TEXTS[1])], 1, 1).logits for w in map(load_writer, (rewriter, small))
+        w.decoder.start([w.framing.prompt(TEXTS[1])], 1, 1).logits[0] for w in map(load_writer, (rewriter, small))
     )
     assert 0 < np.abs(exact - rough).mean() < 0.1 * exact.std()
 
