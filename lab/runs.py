@@ -1,4 +1,4 @@
-"""Looking back at runs."""
+"""Showing a run of any kind again."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,6 @@ from lab.parity.report import ParityReport
 from lab.style.results import StyleReport
 from lab.training.rewriter.results import TrainedRewriter
 from labcore.engine.errors import Unavailable
-from labcore.engine.values import Value
 from labcore.store.home import Home
 from labcore.store.runs import RunHeader, Runs
 
@@ -29,16 +28,8 @@ Result = (
 )
 
 
-class RunListing(Value):
-    runs: list[RunHeader]
-
-
 class ShownRun(RunHeader):
     result: Result
-
-
-def list_runs(home: Home) -> RunListing:
-    return RunListing(runs=[run.header for run in Runs(home).all()])
 
 
 def show_run(home: Home, reference: str) -> ShownRun:

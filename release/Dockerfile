@@ -10,6 +10,10 @@ RUN python3 -m venv /opt/venv \
     && if ls /wheels/*.whl >/dev/null 2>&1; then export PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels; fi \
     && /opt/venv/bin/pip install --no-cache-dir --no-deps --requirement /wheels/requirements.txt \
     && /opt/venv/bin/pip uninstall --yes pip
+# Never loaded: ONNX Runtime's library for C (Python's module has its own copy), its converters, and numpy's tests.
+RUN cd /opt/venv/lib/python3*/site-packages \
+    && rm -rf onnxruntime/capi/libonnxruntime.so* onnxruntime/quantization onnxruntime/tools onnxruntime/transformers \
+        numpy/tests numpy/*/tests
 
 FROM ${BASE}
 COPY --from=dependencies /opt/venv /opt/venv

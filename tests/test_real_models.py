@@ -1,6 +1,11 @@
 """The few tests that download full-size models."""
 
+import json
+import os
+import subprocess
+import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -20,6 +25,8 @@ from serving.manifest import Manifest
 from tests.conftest import read_jsonl, write_jsonl
 
 pytestmark = pytest.mark.real
+
+ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="module")
@@ -44,10 +51,20 @@ def test_full_size_bits_do_not_depend_on_the_batch_and_fast_keeps_the_bands(home
     assert [score.band for score in FastDetector.load(home, roberta).score(texts)] == [score.band for score in exact]
 
 
-def test_the_demo_shows_parity_then_mends_a_copy_and_looks_inside(lab, home):
-    result = lab("demo", "--json")
-    demo = result.json
-    assert result.code == 0
+@pytest.fixture
+def installed(tmp_path):
+    """Runs a program that finds the built wheel before the checkout."""
+    python, site = Path(sys.executable), tmp_path / "site"
+    install = ["pip", "install", "--quiet", "--no-deps", "--python", python, "--target", site, ROOT]
+    subprocess.run([python.with_name("uv"), *install], check=True)
+    return partial(subprocess.run, env=os.environ | {"PYTHONPATH": str(site)}, capture_output=True, text=True)
+
+
+def test_the_demo_runs_from_the_wheel_and_shows_parity_then_mends_a_copy_and_looks_inside(installed, home):
+    assert installed([sys.executable, "-c", "import lab; print(lab.__file__)"]).stdout.startswith(str(Path.cwd()))
+    result = installed([sys.executable, "site/bin/lab", "demo", "--json"])
+    assert result.returncode == 0, result.stderr
+    demo = json.loads(result.stdout)
     assert demo["parity"]["bit_identical"] == demo["parity"]["records"] > 20
     assert (demo["misconfigured"]["cause"], demo["corrected"]["passed"]) == ("normalisation", True)
     assert [each["passed"] for each in demo["guarded"]] == [True, False]
@@ -147,7 +164,7 @@ def test_starter_edits_ranks_a_models_prose_above_peoples(home):
 
 def test_the_committed_manifest_is_what_a_fresh_clone_rebuilds(lab, home):
     lab("models", "install", "starter", "starter-rewriter", "meaning", "readability")
-    manifest = Manifest.read(Path(__file__).parents[1] / "manifest.lock")
+    manifest = Manifest.read(ROOT / "manifest.lock")
     assert verify(home, manifest).digest == manifest.digest
     assert [model.name for model in manifest.models.values()] == [
         "starter",

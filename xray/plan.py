@@ -87,13 +87,15 @@ class Registration(Value):
     plan: Plan
     digest: str
     columns: dict[str, str]  # that give the source, the label and the group, which shape a verdict as much
-    samples: Mapping[str, int] = {}  # since a sample that grows until a rule is met is no test of it
+    samples: Mapping[str, int]  # since a sample that grows until a rule is met is no test of it
+    seal: str  # of the three above
     time: datetime
     has_results: bool = False
 
     @classmethod
     def of(cls, plan: Plan, columns: dict[str, str], samples: dict[str, int]) -> Self:
-        return cls(plan=plan, digest=plan.digest, columns=columns, samples=samples, time=datetime.now(UTC))
+        seal = hash_json([plan.digest, columns, samples])
+        return cls(plan=plan, digest=plan.digest, columns=columns, samples=samples, seal=seal, time=datetime.now(UTC))
 
     def enter(self, files: Sequence[Path], has_results: bool = False) -> Self:
         """Put it in each file that is still open. Returns the record that binds: the first that it departs from."""
@@ -120,6 +122,7 @@ class Registration(Value):
             stored = cls.model_validate_json(file.read_bytes())
         except ValueError:
             raise Unavailable(f"{file} is not the record of a plan. Restore it, or choose another --out.") from None
-        if hash_json(stored.plan.model_dump(exclude_unset=True)) != stored.digest:
+        digest = hash_json(stored.plan.model_dump(exclude_unset=True))
+        if (digest, hash_json([digest, stored.columns, stored.samples])) != (stored.digest, stored.seal):
             raise Unavailable(f"{file} was edited after it was recorded. Restore it, and give a new plan with --plan.")
         return stored

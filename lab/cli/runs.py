@@ -7,7 +7,8 @@ from typer import Argument
 from lab.cli import common, compare, grade, guards, parity, rewriter_grades, style, train_rewriter
 
 if TYPE_CHECKING:
-    from lab.runs import RunListing, ShownRun
+    from lab.runs import ShownRun
+    from labcore.store.runs import RunListing
 
 
 def runs(
@@ -16,13 +17,15 @@ def runs(
 ) -> None:
     """List the runs, or show one with its digests, versions and command."""
     with common.session(as_json) as session:
-        from lab.runs import list_runs, show_run
         from labcore.engine.errors import BadInput
+        from labcore.store.runs import Runs
 
         match words or []:
             case [] | ["list"]:
-                session.show(list_runs(session.home), _render_listing)
+                session.show(Runs(session.home).listing(), _render_listing)
             case ["show", run] | [run]:
+                from lab.runs import show_run  # which takes seconds, since it knows every kind of result
+
                 session.show(show_run(session.home, run), _render)
             case _:
                 raise BadInput("name one run to show, or none to list them")

@@ -40,6 +40,10 @@ class Run(RunHeader):
         return RunHeader(**{key: getattr(self, key) for key in RunHeader.model_fields})
 
 
+class RunListing(Value):
+    runs: list[RunHeader]
+
+
 @dataclass(frozen=True)
 class Runs:
     home: Home
@@ -109,6 +113,9 @@ class Runs:
     def all(self) -> list[Run]:
         self._fetch("")
         return sorted((self._verified(folder) for folder in self._path.glob("[0-9a-f]*")), key=lambda run: run.time)
+
+    def listing(self) -> RunListing:
+        return RunListing(runs=[run.header for run in self.all()])
 
     def rows_path(self, run: Run) -> Path:
         return self._path / run.id / _ROWS

@@ -85,9 +85,11 @@ def test_the_plan_is_on_record_before_anything_runs_and_binds_only_with_results(
     Path("plan.toml").write_text("[style]\nauc = 0.7")
     assert xray("--steps", "confound", "--plan", "plan.toml").json["exploratory"] == []
     record = Path("x/registration.json")
-    record.write_text(record.read_text().replace("0.7", "0.6"))
-    result = xray("--steps", "confound")
-    assert (result.code, "edited after it was recorded" in result.err) == (3, True)
+    sound = json.loads(record.read_text())
+    for edit in ({"plan": sound["plan"] | {"seed": 1}}, {"samples": {"deletion": 1}}, {"columns": {}}):
+        record.write_text(json.dumps(sound | edit))
+        result = xray("--steps", "confound")
+        assert (result.code, "edited after it was recorded" in result.err) == (3, True)
 
 
 def test_a_killed_study_resumes_with_the_same_result(xray, own_home):
