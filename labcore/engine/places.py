@@ -144,11 +144,12 @@ class Places:
     @classmethod
     def of(cls, text: str) -> Self:
         kept, places, last = _kept(text), cls([], [], [], []), None
-        stop = None  # of the last sentence, if another may be joined to it
+        stop: int | None = None  # of the last sentence, if another may be joined to it
         names, common = set(_CAPITAL_INSIDE.findall(text)), set(_LOWER_CASE.findall(text))
         for start, end in sentence_spans(text):
             sentence, follows, last = text[start:end], last is not None and "\n" not in text[last:start], end
-            tally, before, stop = Tally.of(sentence), stop if follows else None, None
+            tally, before = Tally.of(sentence), stop if follows else None
+            stop = None
             if not (_SHORTEST_CLAUSE <= tally.words <= _LONGEST_SENTENCE and _is_statement(sentence)):
                 continue
             is_free, first = not (kept[start] or any(tally[1:])), _first_letter(sentence, names, common)
