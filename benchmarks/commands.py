@@ -16,11 +16,18 @@ from typing import Any
 from benchmarks.workloads import LAB, PARAGRAPH
 from lab.files.examples import open_examples
 from lab.files.pairs import open_pairs
+from lab.files.table import open_table
+from lab.models.catalogue import find_model
+from lab.ui.case import Case
+from lab.ui.desk import Desk
 from labcore.engine.hardware import cores, cpu_family
 from labcore.store.home import Home
 
-_LINE = "{:<32}" + "{:>8}" * 5
+Rows = dict[str, list[dict[str, Any]]]
+
+_LINE = "{:<36}" + "{:>8}" * 5
 _STRATA = "--test 0 --medium-from 60 --long-from 80"
+_BRIEFLY = "--dpo-steps 1 --dpo-batch 1 --grpo-steps 1 --grpo-batch 1 --samples 2 --dev 5"
 # Its name, what it reads, how many rows are usual, and its arguments. Some read what an earlier one wrote.
 _COMMANDS = [
     ("score", "texts", 30, "{file} --out scores.jsonl"),
@@ -30,7 +37,7 @@ _COMMANDS = [
     ("sets verify", "texts", 30, "s{times}"),
     ("grade", "texts", 30, "s{times}/dev --no-cache"),
     ("grade --detector starter-edits", "texts", 30, "s{times}/dev"),
-    ("compare", "texts", 30, "{runs[0]} {runs[1]}"),
+    ("compare", "texts", 30, "{runs[1]} {runs[0]}"),
     ("calibrate", "texts", 30, "s{times}/dev --fpr 0.5 --name scaled-{times}"),
     ("runs", "texts", 30, ""),
     ("style", "texts", 60, "{file}"),
@@ -43,8 +50,13 @@ _COMMANDS = [
     ("evidence", "texts", 2, "{file} --out o.jsonl"),
     ("guard check", "pairs", 10, "{file} --out o.jsonl"),
     ("audit meaning", "pairs", 10, "{file} --planted 2"),
-    ("distil meaning", "pairs", 6, "{file} --name guard-{times} --no-fine-tune"),
+    ("distil meaning", "pairs", 8, "{file} --name guard-{times}"),
+    ("train judge", "sentences", 200, "{file} --name judge-{times} --epochs 1"),
     ("rewrite", "texts", 1, "{file} --out o.jsonl"),
+    ("grade --rewriter starter-rewriter", "set", 2, "ai{times}/dev --recheck 0"),
+    ("ratings export", "ai", 2, "{runs[0]} --out sheet-{times}.csv"),
+    ("train rewriter", "edits", 30, f"{{file}} --name rewriter-{{times}} {_BRIEFLY}"),
+    ("replay", "case", 1, "case.html"),
 ]
 
 
@@ -52,9 +64,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--texts", nargs="+", required=True, help="labelled")
     parser.add_argument("--pairs", required=True, help="human texts and their edits")
+    parser.add_argument("--sentences", required=True, help="labelled acceptable or not")
     parser.add_argument("--only", nargs="+", default=[""], help="the commands that start with these words")
     given = parser.parse_args()
-    rows = _rows(given.texts, given.pairs)
+    rows = _rows(given.texts, given.pairs, given.sentences)
     print(f"On {cores()} cores of {cpu_family()}")
     print(_LINE.format("command", "rows", "s", "GB", "x10: s", "GB"))
     runs: dict[int, list[str]] = {1: [], 10: []}
@@ -62,12 +75,9 @@ def main() -> None:
         home = Path(scratch)
         subprocess.run(["cp", "--archive", "--link", Home.usual_path() / "models", home], check=True)
         for name, kind, usual, arguments in (each for each in _COMMANDS if each[0].startswith(tuple(given.only))):
-            if kind == "log":
-                scores = map(json.loads, (home / "scores.jsonl").read_text().splitlines())
-                rows["log"] = [row | {"log_odds": s["log_odds"]} for row, s in zip(rows["texts"], scores, strict=False)]
             figures = []
             for times in runs:
-                (home / "in.json").write_text(json.dumps(rows[kind][: times * usual]))
+                _prepare(home, kind, rows, times, times * usual)
                 own = arguments.format(file="in.json", times=times, third=times * usual // 3, runs=runs[times])
                 figures += _run(f"{name} {own}", home, runs[times])
                 for cached in (home / "cache").glob("*.sqlite*"):
@@ -75,14 +85,36 @@ def main() -> None:
             print(_LINE.format(name, usual, *figures), flush=True)
 
 
-def _rows(texts: list[str], pairs: str) -> dict[str, list[dict[str, Any]]]:
+def _prepare(home: Path, kind: str, rows: Rows, times: int, count: int) -> None:
+    """Write what a command reads."""
+    if kind == "case":
+        desk = Desk({"starter": find_model(Home(home), "starter")})
+        text = "\n\n".join(row["text"] for row in rows["texts"][:count])
+        (home / "case.html").write_bytes(Case.of(desk, "starter", text).file())
+    elif kind == "set":
+        (home / "in.json").write_text(json.dumps(rows["ai"]))
+        _run(f"sets build ai{times} --from in.json --dev {count} {_STRATA}", home, [])
+    elif kind == "log":
+        scores = map(json.loads, (home / "scores.jsonl").read_text().splitlines())
+        log = [row | {"log_odds": s["log_odds"]} for row, s in zip(rows["texts"][:count], scores, strict=False)]
+        (home / "in.json").write_text(json.dumps(log))
+    else:
+        (home / "in.json").write_text(json.dumps(rows[kind][:count]))
+
+
+def _rows(texts: list[str], pairs: str, sentences: str) -> Rows:
     with open_examples(texts, None, None) as examples, open_pairs(pairs) as given:
         labelled = [{"text": e.text, "label": e.label} for e in examples() if len(e.text.split()) in PARAGRAPH]
         both = [(pair.source, pair.rewrite) for pair in given if len(pair.source.split()) in PARAGRAPH]
+    with open_table(sentences) as table:
+        judged = [{key: row.cells[key] for key in ("text", "acceptable")} for row in table.rows()]
     random.Random(7).shuffle(labelled)
     random.Random(7).shuffle(both)
+    random.Random(7).shuffle(judged)
     return {
         "texts": labelled,
+        "ai": [row for row in labelled if row["label"] == "ai"],
+        "sentences": judged,
         "pairs": [{"source_text": source, "rewrite": rewrite} for source, rewrite in both],
         "edits": [{"original": source, "text": rewrite} for source, rewrite in both],
     }
@@ -97,7 +129,7 @@ def _run(command: str, home: Path, runs: list[str]) -> list[str]:
         usage = os.wait4(lab.pid, 0)[2]
     if not answer or "error" in answer:
         return ["failed", "-"]
-    runs += [answer["run"]] if "run" in answer else []
+    runs[:0] = [answer["run"]] if "run" in answer else []  # the latest first
     return [f"{time.perf_counter() - start:.1f}", f"{usage.ru_maxrss / 2**20:.2f}"]
 
 
