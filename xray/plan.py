@@ -88,14 +88,13 @@ class Registration(Value):
     digest: str
     columns: dict[str, str]  # that give the source, the label and the group, which shape a verdict as much
     samples: Mapping[str, int]  # since a sample that grows until a rule is met is no test of it
-    seal: str  # of the three above
     time: datetime
     has_results: bool = False
+    seal: str = ""
 
     @classmethod
     def of(cls, plan: Plan, columns: dict[str, str], samples: dict[str, int]) -> Self:
-        seal = hash_json([plan.digest, columns, samples])
-        return cls(plan=plan, digest=plan.digest, columns=columns, samples=samples, seal=seal, time=datetime.now(UTC))
+        return cls(plan=plan, digest=plan.digest, columns=columns, samples=samples, time=datetime.now(UTC))
 
     def enter(self, files: Sequence[Path], has_results: bool = False) -> Self:
         """Put it in each file that is still open. Returns the record that binds: the first that it departs from."""
@@ -104,6 +103,7 @@ class Registration(Value):
             record = self._read(file) if file.exists() else self
             if not record.has_results:
                 record = self.model_copy(update={"has_results": has_results})
+                record = record.model_copy(update={"seal": record._due_seal})
                 write_text(file, record.model_dump_json(indent=1) + "\n")
             records.append(record)
         return next((record for record in records if record.changes(self)), records[0])
@@ -111,6 +111,10 @@ class Registration(Value):
     def changes(self, later: Self) -> list[Change]:
         was, now = self._entries, later._entries
         return [Change(key=key, was=was[key], now=now[key]) for key in was if now.get(key, was[key]) != was[key]]
+
+    @property
+    def _due_seal(self) -> str:
+        return hash_json(self.model_dump(mode="json", exclude={"plan", "seal"}))  # `digest` stands for the plan
 
     @property
     def _entries(self) -> dict[str, Any]:
@@ -122,7 +126,6 @@ class Registration(Value):
             stored = cls.model_validate_json(file.read_bytes())
         except ValueError:
             raise Unavailable(f"{file} is not the record of a plan. Restore it, or choose another --out.") from None
-        digest = hash_json(stored.plan.model_dump(exclude_unset=True))
-        if (digest, hash_json([digest, stored.columns, stored.samples])) != (stored.digest, stored.seal):
+        if (hash_json(stored.plan.model_dump(exclude_unset=True)), stored._due_seal) != (stored.digest, stored.seal):
             raise Unavailable(f"{file} was edited after it was recorded. Restore it, and give a new plan with --plan.")
         return stored

@@ -12,6 +12,7 @@ from labcore.engine.words import word_spans
 LONG_SENTENCE = 16  # words
 _LONGEST_SENTENCE = 200  # past this it is a list, or sentences run together
 _SHORTEST_CLAUSE = 4
+_LONGEST_JOINED = 40  # either sentence
 
 _IN_PARAGRAPH = r"(?!\n[^\S\n]*+\n)[\s\S]"
 # What is opened and never closed is kept to the end of its paragraph.
@@ -24,7 +25,7 @@ _KEPT = [
         rf"(?<![\w.,!?])['\u2018](?!\s|(?:s|d|m|ll|re|ve|\d0s)\b)(?:(?!(?<!s)['\u2019](?!\w)){_IN_PARAGRAPH})*+.?",
         rf"(`{{3,}}+|~{{3,}}+)[\s\S]*?(?:\1|\Z)|(`++)(?:(?!\2){_IN_PARAGRAPH})*+`*",
         r"\b(?:https?://|ftp://|www\.|mailto:)\S+|<a\s[\s\S]*?(?:</a>|\Z)",
-        r"^[^\S\n]*+(?:[#>|]|(?:[-*+\u2022]|\d{1,3}[.)])\s).*",
+        r"^[^\S\n]*+(?:[#>|]|(?:[-*+\u2022]|\d{1,3}[.)]|[a-z]\))\s).*",
     )
 ]
 _BRACKET = re.compile(r"[(\[{]|[)\]}]|\n[^\S\n]*+\n")
@@ -93,10 +94,10 @@ _JOINT = re.compile(
     re.VERBOSE,
 )
 _LINKED = re.compile(
-    r"(?P<conjunction>And|But|Yet) (?=[a-z]|I\b)"
+    r"(?:And|But|Yet) (?=[a-z]|I\b)"
     r"|(?:However|Moreover|Furthermore|Additionally|Therefore|Thus|Instead|For example|In addition|As a result),"
 )
-_PLAIN_END = re.compile(r" [A-Za-z][a-z-]{3,}\.\Z")  # a shorter word's stop may be its own, as in "etc."
+_PLAIN_END = re.compile(r" [a-z][a-z-]{3,}\.\Z")  # another word's stop may be its own, as in "etc." or "Corp."
 # What follows one of these may still belong to it: "If it rains, and we stay in, ...", "She said that ...".
 _DEPENDENT = re.compile(
     rf"^(?:{_SUBORDINATOR}|given|despite|with)\b(?![^,]*,\s+(?:{_CLAUSE}|{_NOUN_CLAUSE}))"
@@ -131,7 +132,7 @@ class Seam:
 
     start: int
     end: int
-    joined: str  # what makes one sentence of them
+    letter: str  # as it is written inside a sentence
 
 
 @dataclass(frozen=True)
@@ -155,10 +156,12 @@ class Places:
             is_free, first = not (kept[start] or any(tally[1:])), _first_letter(sentence, names, common)
             if is_free and first:
                 places.openings.append(Opening(start, *first, follows))
-            if before and is_free and (link := _link(sentence, first)):
-                places.seams.append(Seam(before, start + 1, link))
-            elif not kept[end - 1] and _PLAIN_END.search(sentence) and not _DEPENDENT.search(sentence):
-                stop = end - 1
+            if tally.words <= _LONGEST_JOINED:
+                letter = sentence[0].lower() if _LINKED.match(sentence) else first and first[0]
+                if before and is_free and letter:
+                    places.seams.append(Seam(before, start + 1, letter))
+                elif not kept[end - 1] and _PLAIN_END.search(sentence):
+                    stop = end - 1
             if tally.words >= LONG_SENTENCE:
                 places.joints.extend(_joints(text, start, end, kept))
             if not kept[end - 1] and _ends_sentence(sentence):
@@ -208,13 +211,6 @@ def _first_letter(sentence: str, names: set[str], common: set[str]) -> tuple[str
     if lower in common and word not in names and rest[:1].islower():
         return lower[0], False
     return None
-
-
-def _link(sentence: str, first: tuple[str, bool] | None) -> str | None:
-    """What joins it to the sentence before, with its first letter."""
-    if found := _LINKED.match(sentence):
-        return f"{',' if found['conjunction'] else ';'} {sentence[0].lower()}"
-    return first and f"{', and' if first[1] else ';'} {first[0]}"
 
 
 def _joints(text: str, start: int, end: int, kept: bytearray) -> Iterator[Joint]:

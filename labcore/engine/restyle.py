@@ -72,7 +72,7 @@ class _Edit:
     start: int
     end: int
     words: str
-    letter: str = ""  # for an opener, the letter that it stands before
+    letter: str = ""  # for an opener or a join, the letter that it stands before
 
 
 @dataclass(frozen=True)
@@ -136,8 +136,8 @@ def _drawn(levels: Sequence[Level], draw: float) -> float:
 def _edits(step: Step, places: Places, dice: random.Random) -> Iterator[_Edit]:
     if step == "splits":
         return (_Edit(joint.start, joint.end, joint.parted) for _, joint in _dealt(places.joints, dice))
-    if step == "joins":
-        return (_Edit(seam.start, seam.end, seam.joined) for _, seam in _dealt(places.seams, dice))
+    if step == "joins":  # "and" would draw the second sentence under a "they say" or a "do not" in the first
+        return (_Edit(seam.start, seam.end, "; ", seam.letter) for _, seam in _dealt(places.seams, dice))
     if step == "interjections":
         return (_Edit(end, end, f" {_in_turn(_INTERJECTIONS, turn)}") for turn, end in _dealt(places.ends, dice))
     # The first sentence has nothing to correct.

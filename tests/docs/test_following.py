@@ -89,7 +89,7 @@ def test_sets_and_grading(reader, essays, bundle, other):
 def test_grading_from_python_and_the_starters_card(reader, essays):
     reader.writes(essays[:400], "essays.csv")
     reader.instead["dev=600, test=600"] = "dev=150, test=30"
-    assert reader.runs_python("grading")["new"].auroc
+    assert reader.runs_python("grading")["new"].texts == 30
     reader.writes(made_up.rows(200), "corpus.csv")
     reader.types(f"lab sets build corpus --from corpus.csv {SMALL}")
     reader.follows("starter")
@@ -133,15 +133,18 @@ def test_guards(reader, nli_guard, nli_judge, facts_guard, pairs):
     assert not reader.runs_python("guards", **given)["results"][0].passed
 
 
-def test_serving_and_rewriting(user):
+def test_serving(user, detector):
+    user.follows("service")
+    scan = user.runs_python("release", text="Some text.", user_id="7")["scan"]
+    assert scan.log_odds == detector.score(["Some text."])[0].log_odds
+
+
+def test_rewriting(user):
     Path("rewriter.toml").write_text("candidates = 2")
     Path("careful.toml").write_text("margin = 1")
     user.instead["your-org/your-model"] = "starter-rewriter"
-    user.added["lab serve"] = "--rewriter starter-rewriter"
-    user.follows("service")
     user.follows("rewriter")
     assert user.runs_python("rewriter")["rewrite"].seed == 1
-    assert user.runs_python("release", text="Some text.", user_id="7")["scan"].band
 
 
 def test_releasing(reader, wordy_guard):
@@ -194,7 +197,7 @@ def test_grading_a_rewriter(reader, nli_judge, scripted, home):
             ["http://127.0.0.1:8000/v1", "https://llm.example.org/v1,key=LLM_KEY"], judge.url
         )
         reader.follows("rewriter-grading")
-    assert reader.runs_python("rewriter-grading")["new"].changed_and_kept
+    assert reader.runs_python("rewriter-grading")["new"].changed_and_kept.total == 12
 
 
 def test_training_a_rewriter(trainer):

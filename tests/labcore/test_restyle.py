@@ -64,7 +64,7 @@ def test_every_edit_is_counted_when_steps_share_a_sentence(text, rate, seed):
 @given(st.sampled_from(STEPS), st.integers(0, 999))
 def test_turning_a_step_off_leaves_the_other_edits_in_place(step, seed):
     def words(rates):
-        return [word.strip(".,:").lower() for word in restyle(PLAIN, rates, seed).split()]
+        return [word.strip(".,:;").lower() for word in restyle(PLAIN, rates, seed).split()]
 
     rates = at(0.5) if step == "joins" else at(0.5).without("joins")  # a join takes the room that the others leave
     full = iter(words(rates))
@@ -127,15 +127,18 @@ def test_no_word_goes_before_a_sentence_that_may_not_take_one(text):
 @pytest.mark.parametrize(
     ("text", "joined"),
     [
-        ("The ship was late. We waited for it.", "The ship was late, and we waited for it."),
-        ("The ship was late. But I waited for it.", "The ship was late, but I waited for it."),
+        ("The ship was late. We waited for it.", "The ship was late; we waited for it."),
+        ("The ship was late. But I waited for it.", "The ship was late; but I waited for it."),
         ("The ship was late. However, it was safe.", "The ship was late; however, it was safe."),
         ("The ship was late. In the end it came.", "The ship was late; in the end it came."),
         ("The ship was late. Baker waited for it.", None),
         ("The ship was late. Was it safe at all?", None),
         ("The ship was late.\nWe waited for it.", None),
         ("The ship had nets, ropes, etc. We waited for it.", None),
-        ("She said that the ship was late. We waited for it.", None),
+        ("Do not open the door. You will let it out.", "Do not open the door; you will let it out."),
+        ("They say that it was late. We were at home.", "They say that it was late; we were at home."),
+        ("The ship was sold to Acme Corp. We waited for it.", None),
+        (f"The ship was {'very ' * 40}late. We waited for it.", None),
         ('We read "The ship was late. We waited for it."', None),
     ],
 )

@@ -86,7 +86,7 @@ def test_the_plan_is_on_record_before_anything_runs_and_binds_only_with_results(
     assert xray("--steps", "confound", "--plan", "plan.toml").json["exploratory"] == []
     record = Path("x/registration.json")
     sound = json.loads(record.read_text())
-    for edit in ({"plan": sound["plan"] | {"seed": 1}}, {"samples": {"deletion": 1}}, {"columns": {}}):
+    for edit in ({"plan": sound["plan"] | {"seed": 1}}, {"samples": {"deletion": 1}}, {"has_results": False}):
         record.write_text(json.dumps(sound | edit))
         result = xray("--steps", "confound")
         assert (result.code, "edited after it was recorded" in result.err) == (3, True)
