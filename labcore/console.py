@@ -1,6 +1,5 @@
 """What the two commands share: their configuration, and the way that results and failures are shown."""
 
-import gc
 import json
 import logging
 import shlex
@@ -14,6 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from labcore.engine.hardware import collect_garbage_seldom
+
 if TYPE_CHECKING:
     from labcore.engine.values import Value
     from labcore.store.home import Home
@@ -25,9 +26,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and no
 
 def run(app: typer.Typer, name: str) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that what was begun is cleaned up
-    # torch and transformers import millions of objects that never die. Looking for garbage among them
-    # as often as Python does by default takes nearly a third of the start-up.
-    gc.set_threshold(200_000)
+    collect_garbage_seldom()
     app(prog_name=name)
 
 

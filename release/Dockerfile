@@ -17,12 +17,13 @@ RUN cd /opt/venv/lib/python3*/site-packages \
 
 FROM ${BASE}
 COPY --from=dependencies /opt/venv /opt/venv
-COPY labcore/__init__.py /app/labcore/
-COPY labcore/engine /app/labcore/engine
-COPY guards /app/guards
-COPY serving /app/serving
 ENV PATH=/opt/venv/bin:/usr/local/bin:/usr/bin:/bin PYTHONPATH=/app PYTHONDONTWRITEBYTECODE=1 ORT_DISABLE_TELEMETRY=1
 USER 65534:65534
 HEALTHCHECK --interval=15s --timeout=10s --start-period=60s \
     CMD ["python", "-m", "serving.health", "/run/paritylab/sock", "8080"]
 CMD ["python", "-m", "serving", "/release", "--host", "0.0.0.0"]
+# Last, so that a change of code builds nothing else again.
+COPY labcore/__init__.py /app/labcore/
+COPY labcore/engine /app/labcore/engine
+COPY guards /app/guards
+COPY serving /app/serving

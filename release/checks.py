@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import count
 from typing import Literal
 
 import httpx
@@ -46,8 +47,10 @@ def serving(client: httpx.Client) -> str | None:
 
 def await_instance(client: httpx.Client, instance: str, seconds: float, is_running: Callable[[], bool]) -> None:
     deadline = time.monotonic() + seconds
-    while (found := serving(client)) != instance:
-        if not is_running():
+    for turn in count(1):
+        if (found := serving(client)) == instance:
+            return
+        if turn % 10 == 0 and not is_running():  # asking that starts a process, on the cores that the service needs
             raise Refused("it stopped before it answered")
         if time.monotonic() > deadline:
             raise Refused("another service answers in its place" if found else f"it did not answer in {seconds:g} s")

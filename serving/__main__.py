@@ -6,12 +6,15 @@ import sys
 from pathlib import Path
 
 from labcore.engine.errors import LabError, Unavailable
+from labcore.engine.hardware import collect_garbage_seldom
 from serving.options import API_KEY_VARIABLE, HELP, Options
-from serving.pipelines import Pipelines
-from serving.server import serve
 
 
 def main() -> None:
+    collect_garbage_seldom()  # before the large imports
+    from serving.pipelines import Pipelines
+    from serving.server import serve
+
     parser = argparse.ArgumentParser("python -m serving", epilog=f"Set {API_KEY_VARIABLE} to require a key.")
     parser.add_argument("folder", type=Path, help="A release's folder, or a bundle's.")
     parser.add_argument("--api-key-file", type=Path, help="Require the key in this file.")

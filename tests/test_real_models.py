@@ -18,7 +18,6 @@ from lab import samples
 from lab.grading.attacks import attacked
 from lab.models.catalogue import find_model
 from lab.models.fast import FastDetector
-from lab.rewriting import Rewriting
 from labcore.engine.detector import Detector
 from release.promote import verify
 from serving.manifest import Manifest
@@ -51,20 +50,19 @@ def test_full_size_bits_do_not_depend_on_the_batch_and_fast_keeps_the_bands(home
     assert [score.band for score in FastDetector.load(home, roberta).score(texts)] == [score.band for score in exact]
 
 
-@pytest.fixture
-def installed(tmp_path):
-    """Runs a program that finds the built wheel before the checkout."""
-    python, site = Path(sys.executable), tmp_path / "site"
+@pytest.fixture(scope="module")
+def demo(home, tmp_path_factory):
+    """Run from the built wheel, outside the checkout."""
+    python, site = Path(sys.executable), tmp_path_factory.mktemp("site")
     install = ["pip", "install", "--quiet", "--no-deps", "--python", python, "--target", site, ROOT]
     subprocess.run([python.with_name("uv"), *install], check=True)
-    return partial(subprocess.run, env=os.environ | {"PYTHONPATH": str(site)}, capture_output=True, text=True)
+    env = os.environ | {"PYTHONPATH": str(site), "LAB_HOME": str(home.path)}
+    run = partial(subprocess.check_output, env=env, cwd=tmp_path_factory.mktemp("elsewhere"), text=True)
+    assert run([python, "-c", "import lab; print(lab.__file__)"]).startswith(str(site))
+    return json.loads(run([python, site / "bin" / "lab", "demo", "--json"]))
 
 
-def test_the_demo_runs_from_the_wheel_and_shows_parity_then_mends_a_copy_and_looks_inside(installed, home):
-    assert installed([sys.executable, "-c", "import lab; print(lab.__file__)"]).stdout.startswith(str(Path.cwd()))
-    result = installed([sys.executable, "site/bin/lab", "demo", "--json"])
-    assert result.returncode == 0, result.stderr
-    demo = json.loads(result.stdout)
+def test_the_demo_shows_parity_then_mends_a_copy_and_looks_inside(demo, home):
     assert demo["parity"]["bit_identical"] == demo["parity"]["records"] > 20
     assert (demo["misconfigured"]["cause"], demo["corrected"]["passed"]) == ("normalisation", True)
     assert [each["passed"] for each in demo["guarded"]] == [True, False]
@@ -148,12 +146,11 @@ def test_the_built_in_guards_are_certified_and_readability_rejects_broken_englis
     assert [guard.settings.certificate.certified for guard in (meaning, readability)] == [True, True]
 
 
-def test_the_starter_rewriter_changes_some_paragraphs_and_keeps_their_facts(home):
-    rewriting, texts = Rewriting(home), samples.model_written()[3:6]
-    rewrites = [rewriting.rewrite(text) for text in texts]
-    assert any(rewrite.changed for rewrite in rewrites)
-    for text, rewrite in zip(texts, rewrites, strict=True):
-        assert (rewrite.text != text, differences(Facts.of(text), Facts.of(rewrite.text))) == (rewrite.changed, [])
+def test_the_starter_rewriter_changes_some_paragraphs_and_keeps_their_facts(demo):
+    assert demo["rewritten"]["changed"]
+    for text, served in zip(samples.model_written()[3:6], demo["rewritten"]["paragraphs"], strict=True):
+        assert (served["text"] != text) == (served["outcome"] == "rewritten")
+        assert differences(Facts.of(text), Facts.of(served["text"])) == []
 
 
 def test_starter_edits_ranks_a_models_prose_above_peoples(home):

@@ -20,6 +20,7 @@ from lab.models.tuning import Tuning
 from lab.starter import guards
 from labcore.engine.bundle import TUNING, Bundle, Kind
 from labcore.engine.errors import BadInput, LabError, Unavailable
+from labcore.engine.hardware import collect_garbage_seldom
 from labcore.engine.settings import ZeroShot
 from labcore.store.atomic import locked
 from labcore.store.home import Home
@@ -133,6 +134,7 @@ def installing_meanwhile(home: Home, names: Sequence[str]) -> Iterator[None]:
 
 
 def _install_all(home: Path, names: Sequence[str]) -> None:
+    collect_garbage_seldom()
     with suppress(LabError, OSError, KeyboardInterrupt):  # whoever needs the model will meet the same, and say so
         for name in names:
             install(Home(home), name)

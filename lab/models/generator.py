@@ -25,6 +25,12 @@ from labcore.engine.writers import GENERATE, LocalWriter
 
 _GRAPH = "model.onnx"  # the builder's name for it
 _STEPS_CHECKED = 3
+_BUILDER = """
+import runpy
+from labcore.engine.hardware import collect_garbage_seldom
+collect_garbage_seldom()
+runpy.run_module("onnxruntime_genai.models.builder", run_name="__main__", alter_sys=True)
+"""
 
 
 def convert_rewriter(folder: Path, origin: Origin, overrides: Overrides, tuning: Tuning | None, draft: Path) -> Bundle:
@@ -76,7 +82,7 @@ def _build(draft: Path, config: Any) -> int:
     places: list[str | Path] = ["--input", draft / SOURCE, "--output", built, "--cache_dir", built / "cache"]
     options = "--precision fp32 --execution_provider cpu --extra_options hf_token=false prune_lm_head=true"
     done = subprocess.run(
-        [sys.executable, "-P", "-m", "onnxruntime_genai.models.builder", *places, *options.split()],
+        [sys.executable, "-P", "-c", _BUILDER, *places, *options.split()],
         capture_output=True,
         text=True,
         env=os.environ | {"HF_HUB_OFFLINE": "1"},

@@ -32,6 +32,11 @@ def cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
     return allowed
 
 
+def collect_garbage_seldom() -> None:
+    """For a process of our own. By default, a third of importing torch goes on searching objects that never die."""
+    gc.set_threshold(200_000)
+
+
 def release_memory() -> None:
     """After a model is dropped. glibc keeps freed memory by thread, where the next model would not find it."""
     gc.collect()
