@@ -49,7 +49,7 @@ _COMMANDS = [
     ("explain --method deletion", "texts", 1, "{file} --out o.jsonl"),
     ("evidence", "texts", 2, "{file} --out o.jsonl"),
     ("guard check", "pairs", 10, "{file} --out o.jsonl"),
-    ("audit meaning", "pairs", 10, "{file} --planted 2"),
+    ("audit meaning", "pairs", 4, "{file} --planted {rows}"),
     ("distil meaning", "pairs", 8, "{file} --name guard-{times}"),
     ("train judge", "sentences", 200, "{file} --name judge-{times} --epochs 1"),
     ("rewrite", "texts", 1, "{file} --out o.jsonl"),
@@ -77,8 +77,8 @@ def main() -> None:
         for name, kind, usual, arguments in (each for each in _COMMANDS if each[0].startswith(tuple(given.only))):
             figures = []
             for times in runs:
-                _prepare(home, kind, rows, times, times * usual)
-                own = arguments.format(file="in.json", times=times, third=times * usual // 3, runs=runs[times])
+                _prepare(home, kind, rows, times, count := times * usual)
+                own = arguments.format(file="in.json", times=times, rows=count, third=count // 3, runs=runs[times])
                 figures += _run(f"{name} {own}", home, runs[times])
                 for cached in (home / "cache").glob("*.sqlite*"):
                     cached.unlink()

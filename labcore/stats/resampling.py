@@ -1,7 +1,6 @@
 """Intervals for any figure, from resampling whole groups."""
 
-from collections.abc import Callable, Iterator
-from itertools import batched
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +10,6 @@ from labcore.stats.rates import Estimate
 
 RESAMPLES = 1_000
 FEWEST_GROUPS = 5
-_WEIGHTS_AT_ONCE = 50_000
 
 Floats = NDArray[np.float64]
 Statistic = Callable[[Floats], float]
@@ -20,17 +18,10 @@ Statistic = Callable[[Floats], float]
 
 def resampled(group: NDArray[np.intp], statistic: Statistic) -> Floats:
     """The same resamples each time, so that two systems on the same rows are paired."""
-    values = np.array([statistic(weights) for weights in _resamples(group)])
-    return np.compress(~np.isnan(values), values)
-
-
-def _resamples(group: NDArray[np.intp]) -> Iterator[Floats]:
-    """Many are drawn at once, since for a small slice numpy's calls cost more than its work."""
     random, groups = np.random.default_rng(0), int(group.max()) + 1
-    for some in batched(range(RESAMPLES), max(1, _WEIGHTS_AT_ONCE // len(group)), strict=False):
-        drawn = random.integers(groups, size=(len(some), groups)) + groups * np.arange(len(some))[:, None]
-        times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        yield from times.take(group, 1).astype(float)
+    draws = (np.bincount(random.integers(groups, size=groups), minlength=groups) for _ in range(RESAMPLES))
+    values = np.array([statistic(draw[group].astype(float)) for draw in draws])
+    return np.compress(~np.isnan(values), values)
 
 
 def estimate(groups: ArrayLike, statistic: Statistic, least: float = -np.inf, most: float = np.inf) -> Estimate | None:
