@@ -51,12 +51,12 @@ _COMMANDS = [
     ("guard check", "pairs", 10, "{file} --out o.jsonl"),
     ("audit meaning", "pairs", 4, "{file} --planted {rows}"),
     ("distil meaning", "pairs", 8, "{file} --name guard-{times}"),
-    ("train judge", "sentences", 200, "{file} --name judge-{times} --epochs 1"),
     ("rewrite", "texts", 1, "{file} --out o.jsonl"),
     ("grade --rewriter starter-rewriter", "set", 2, "ai{times}/dev --recheck 0"),
     ("ratings export", "ai", 2, "{runs[0]} --out sheet-{times}.csv"),
     ("train rewriter", "edits", 30, f"{{file}} --name rewriter-{{times}} {_BRIEFLY}"),
     ("replay", "case", 1, "case.html"),
+    ("train judge", "sentences", 200, "{file} --name judge-{times} --epochs 1"),  # last, or grades would use it
 ]
 
 
