@@ -54,7 +54,7 @@ _COMMANDS = [
     ("rewrite", "texts", 1, "{file} --out o.jsonl"),
     ("grade --rewriter starter-rewriter", "set", 2, "ai{times}/dev --recheck 0"),
     ("ratings export", "ai", 2, "{runs[0]} --out sheet-{times}.csv"),
-    ("train rewriter", "edits", 30, f"{{file}} --name rewriter-{{times}} {_BRIEFLY}"),
+    ("train rewriter", "edits", 40, f"{{file}} --name rewriter-{{times}} {_BRIEFLY}"),
     ("replay", "case", 1, "case.html"),
     ("train judge", "sentences", 200, "{file} --name judge-{times} --epochs 1"),  # last, or grades would use it
 ]
@@ -99,6 +99,8 @@ def _prepare(home: Path, kind: str, rows: Rows, times: int, count: int) -> None:
         log = [row | {"log_odds": s["log_odds"]} for row, s in zip(rows["texts"][:count], scores, strict=False)]
         (home / "in.json").write_text(json.dumps(log))
     else:
+        if len(rows[kind]) < count:
+            print(f"The next command gets {len(rows[kind])} rows, since the files do not have {count}.")
         (home / "in.json").write_text(json.dumps(rows[kind][:count]))
 
 
