@@ -94,7 +94,7 @@ def _screenshot(file: str, detector: str) -> None:
         page.fill("#text", samples.model_written()[1])
         page.click("#go")
         page.wait_for_selector("#status:has-text('Done')", timeout=120_000)
-        page.locator("a.span").first.click()
+        page.locator("a.span").nth(1).click()
         page.screenshot(path=file)
 
 

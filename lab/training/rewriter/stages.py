@@ -42,6 +42,7 @@ log = logging.getLogger(__name__)
 huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
 
 SAVE_EVERY = {"sft": 20, "dpo": 10, "grpo": 5}  # steps
+_TEXTS_AT_ONCE = 4  # on a CPU, where more take gigabytes and are no faster
 _LEAST_GAP = 0.5  # in reward, between a chosen and a rejected rewrite
 
 
@@ -100,7 +101,7 @@ class Stages:
             {"input_ids": [*prompt, *answer], "labels": [-100] * len(prompt) + answer}
             for prompt, answer in ((self.policy.prompt(p.draft), self.policy.answer(p.target)) for p in self.pairs)
         ]
-        config = SFTConfig(**settings, max_length=None)
+        config = SFTConfig(**settings | _in_parts(plan.batch, _TEXTS_AT_ONCE), max_length=None)
         return _SftTrainer(start.working_copy(), config, train_dataset=datasets.Dataset.from_list(rows), **shared)
 
     def _dpo(self, start: Checkpoint, plan: Plan, settings: dict[str, Any], **shared: Any) -> Any:
@@ -128,6 +129,7 @@ class Stages:
                 "DPO has nothing to prefer, as all rewrites of each draft score alike\nLeave it out of --stages."
             )
         # On near copies DPO alone makes both less likely, so the chosen one is also learnt as a target.
+        settings |= _in_parts(plan.batch, _TEXTS_AT_ONCE // 2)
         config = DPOConfig(**settings, max_length=None, loss_type=["sigmoid", "sft"])
         return _DpoTrainer(start.working_copy(), args=config, train_dataset=datasets.Dataset.from_list(rows), **shared)
 
@@ -155,9 +157,17 @@ def preference(pair: Pair, samples: Sequence[Scored], reward: Reward) -> tuple[S
     return (best, worst) if best.reward - worst.reward >= _LEAST_GAP else None
 
 
+def _in_parts(batch: int, most: int) -> dict[str, int]:
+    """Settings for taking a step's batch in equal parts."""
+    size = batch if torch.cuda.is_available() else max(each for each in range(1, most + 1) if batch % each == 0)
+    return {"per_device_train_batch_size": size, "gradient_accumulation_steps": batch // size}
+
+
 class _SftTrainer(SFTTrainer):
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
-        return ByLength(self.args.train_batch_size, self.train_dataset, self.args.seed)
+        return ByLength(
+            self.args.train_batch_size * self.args.gradient_accumulation_steps, self.train_dataset, self.args.seed
+        )
 
 
 class _DpoTrainer(DPOTrainer):
