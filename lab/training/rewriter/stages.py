@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
 
 SAVE_EVERY = {"sft": 20, "dpo": 10, "grpo": 5}  # steps
-_TEXTS_AT_ONCE = 4  # on a CPU, where more take gigabytes and are no faster
+_TEXTS_AT_ONCE = 4  # on a CPU, where each takes half a gigabyte with the starter
 _LEAST_GAP = 0.5  # in reward, between a chosen and a rejected rewrite
 
 
@@ -165,9 +165,8 @@ def _in_parts(batch: int, most: int) -> dict[str, int]:
 
 class _SftTrainer(SFTTrainer):
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
-        return ByLength(
-            self.args.train_batch_size * self.args.gradient_accumulation_steps, self.train_dataset, self.args.seed
-        )
+        step = self.args.train_batch_size * self.args.gradient_accumulation_steps
+        return ByLength(step, self.train_dataset, self.args.seed)
 
 
 class _DpoTrainer(DPOTrainer):

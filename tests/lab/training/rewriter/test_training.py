@@ -69,6 +69,18 @@ def test_each_stage_raises_the_reward_on_drafts_that_it_never_saw(stages, taught
     assert ladder_of(stages, before, after).rungs[after].gain.low > 0
 
 
+def test_a_batch_taken_in_parts_teaches_what_the_whole_does(stages, tmp_path, monkeypatch):
+    monkeypatch.setattr("lab.training.rewriter.policy.has_bf16", lambda: False)
+    monkeypatch.setattr("lab.training.trainer.has_bf16", lambda: False)
+    learnt = []
+    for at_once in (2, 8):
+        monkeypatch.setattr("lab.training.rewriter.stages._TEXTS_AT_ONCE", at_once)
+        own = replace(stages, home=Home(tmp_path / str(at_once)), options=replace(OPTIONS, sft=Plan(5, 1e-3, 8)))
+        [rung] = own.run("sft", own.policy.start)
+        learnt.append(load_file(rung.adapters[-1] / "adapter_model.safetensors"))
+    torch.testing.assert_close(*learnt, atol=1e-4, rtol=0)
+
+
 def test_dpo_prefers_the_best_passing_sample_or_else_the_human_target(stages):
     pair, sound = TRAIN[0], Review(changed=0.5)
     copy, unchanged = Scored("copy", -8, Review("copied")), Scored("unchanged", 0, Review())
