@@ -101,7 +101,8 @@ class Stages:
             {"input_ids": [*prompt, *answer], "labels": [-100] * len(prompt) + answer}
             for prompt, answer in ((self.policy.prompt(p.draft), self.policy.answer(p.target)) for p in self.pairs)
         ]
-        config = SFTConfig(**settings | _in_parts(plan.batch, _TEXTS_AT_ONCE), max_length=None)
+        settings |= _in_parts(plan.batch, _TEXTS_AT_ONCE)
+        config = SFTConfig(**settings, max_length=None)
         return _SftTrainer(start.working_copy(), config, train_dataset=datasets.Dataset.from_list(rows), **shared)
 
     def _dpo(self, start: Checkpoint, plan: Plan, settings: dict[str, Any], **shared: Any) -> Any:
