@@ -59,8 +59,8 @@ class Decoder:
         differing = (place for place, (a, b) in enumerate(zip(self._opening, prompt, strict=False)) if a != b)
         return min(next(differing, len(self._opening)), len(prompt) - 1)
 
-    def _empty(self, rows: int, places: int) -> Cache:
-        return [np.zeros((rows, each.shape[1], places, self._head_size), np.float32) for each in self._past]
+    def _empty(self, places: int, tokens: int) -> Cache:
+        return [np.zeros((places, each.shape[1], tokens, self._head_size), np.float32) for each in self._past]
 
     def _run(self, cache: Cache, tokens: NDArray[np.int64], lengths: NDArray[np.int64]) -> Floats:
         """Read each row's last tokens, which bring it to its length, and give the logits of the next."""
