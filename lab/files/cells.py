@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
-from datetime import UTC, date, datetime
+from collections import defaultdict
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal, InvalidOperation
+from functools import cache, partial
+from zoneinfo import ZoneInfo, available_timezones
 
 from dateutil import parser
 
@@ -32,7 +35,7 @@ def parse_score(value: object) -> Decimal:
 
 
 def parse_time(value: object, day_first: bool | None = None) -> datetime:
-    """A moment, in UTC unless it gives an offset. Numbers are Unix time, or a spreadsheet's count of days."""
+    """A moment, in UTC unless it gives an offset or a zone. Numbers are Unix time, or a spreadsheet's count of days."""
     text = value.isoformat() if isinstance(value, date) else str(value).strip()
     try:
         moment = _from_number(float(text)) if re.fullmatch(r"(\d{5}|\d{9,})(\.\d+)?", text) else _read(text, day_first)
@@ -60,9 +63,30 @@ def _read(text: str, day_first: bool | None) -> datetime:
     # A part that is left out takes the default's value, which shows as a difference between the two.
     defaults = datetime(2000, 1, 1), datetime(2001, 3, 2)  # noqa: DTZ001
     bare = _BEFORE_OFFSET.sub("", text)
-    readings = [{parser.parse(bare, default=default, dayfirst=order) for default in defaults} for order in orders]
+    parse = partial(parser.parse, bare, tzinfos=_offset)
+    readings = [{parse(default=default, dayfirst=order) for default in defaults} for order in orders]
     if len(readings[0]) > 1:
         raise ValueError(text)
     if readings[0] != readings[-1]:
         raise BadInput(f'"{text}" could have the day or the month first. Write dates as 2026-12-31.')
     return readings[0].pop()
+
+
+def _offset(name: str | None, given: int | None) -> int | None:
+    """In seconds. Left to itself, dateutil drops a zone's name unless it is this machine's."""
+    if given is not None or name is None:
+        return given
+    if len(offsets := _offsets_by_name().get(name, set())) != 1:
+        doubt = "names more than one time zone" if offsets else "is not a time zone that is known here"
+        raise BadInput(f'"{name}" {doubt}. Write the offset instead, as in 2026-12-31 09:00 -05:00.')
+    return next(iter(offsets))
+
+
+@cache
+def _offsets_by_name() -> dict[str | None, set[int]]:
+    offsets, now = defaultdict(set), datetime.now(UTC)
+    for zone in available_timezones():
+        for month in (1, 7):  # for summer time, in either hemisphere
+            local = now.replace(month=month, day=1).astimezone(ZoneInfo(zone))
+            offsets[local.tzname()].add(round((local.utcoffset() or timedelta()).total_seconds()))
+    return offsets

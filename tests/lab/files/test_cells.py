@@ -48,6 +48,20 @@ def test_a_date_reads_however_it_is_spelt(written):
     assert parse_time(written) == datetime(2026, 3, 25, tzinfo=UTC)
 
 
+@pytest.mark.parametrize(
+    "written",
+    ["24 March 2026 7:00 PM EST", "2026-03-24 17:00 PDT", "2026-03-25 01:00 CET", "2026-03-24 18:00 -0600 (CST)"],
+)
+def test_a_zones_name_gives_its_offset(written):
+    assert parse_time(written) == datetime(2026, 3, 25, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(("zone", "cause"), [("CST", "more than one"), ("IST", "more than one"), ("QQT", "not a time")])
+def test_a_zone_in_doubt_is_not_taken_for_utc(zone, cause):
+    with pytest.raises(BadInput, match=cause):
+        parse_time(f"2026-03-25 09:00 {zone}")
+
+
 def test_an_ambiguous_or_partial_date_is_not_guessed():
     with pytest.raises(BadInput, match="day or the month"):
         parse_time("01/02/2026")
