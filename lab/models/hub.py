@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from lab import starter
 from labcore.engine.bundle import Origin, hash_folder
@@ -61,12 +62,19 @@ def identity(folder: Path, origin: Origin) -> str:
 
 def _download(repository: str, revision: str | None, patterns: list[str]) -> Path:
     from huggingface_hub import constants, errors, snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"delay": 2})  # so that files in the cache get none
 
     # A huge $HF_HUB_ETAG_TIMEOUT means "wait for ever", and overflows the poll in httpcore2 2.19.
     constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
         return Path(
-            snapshot_download(repository, revision=revision, allow_patterns=patterns, ignore_patterns=["[!0-9]*/*"])
+            snapshot_download(
+                repository, revision=revision, allow_patterns=patterns, ignore_patterns=["[!0-9]*/*"], tqdm_class=Bar
+            )
         )
     except errors.HFValidationError:
         raise BadInput(f"{repository} is neither a folder, a stored model nor a hub name") from None
