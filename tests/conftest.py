@@ -274,12 +274,20 @@ def read_jsonl(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
 
 
+def bring(home, bundle, name=None):
+    """Copies a model in from another home."""
+    if not (place := home.models.path / bundle.digest).exists():
+        shutil.copytree(bundle.path, place)
+    if name:
+        home.models.names.point(name, bundle.digest, replace=True)
+    return bundle
+
+
 @pytest.fixture
 def own_home(bundle, tmp_path, monkeypatch):
     """A home with the tiny model and nothing else, for tests whose sets and ledger must start empty."""
     own = Home(tmp_path / "home")
-    shutil.copytree(bundle.path, own.models.path / bundle.digest)
-    own.models.names.point("tiny", bundle.digest, replace=False)
+    bring(own, bundle, "tiny")
     monkeypatch.setenv("LAB_HOME", str(own.path))
     return own
 

@@ -1,7 +1,6 @@
 import random
 import re
 import shlex
-import shutil
 import socket
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import pytest
 
 from lab.files.output import write_rows
 from tests import made_up
+from tests.conftest import bring
 from tests.docs.manual import APPS, blocks, commands, invoke
 from tests.release.conftest import free_port
 
@@ -32,8 +32,7 @@ class Reader:
 
     def has(self, **models):
         for name, model in models.items():
-            shutil.copytree(model.path, self.home.models.path / model.digest, dirs_exist_ok=True)
-            self.home.models.names.point(name.replace("_", "-"), model.digest, replace=True)
+            bring(self.home, model, name.replace("_", "-"))
 
     def writes(self, rows, *names):
         for name in names:

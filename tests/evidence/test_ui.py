@@ -28,7 +28,7 @@ from labcore.engine.scope import Caution
 from labcore.store.runs import Runs
 from tests import made_up, tiny
 from tests.chat_server import chat_server
-from tests.conftest import LAB, write_jsonl
+from tests.conftest import LAB, bring, write_jsonl
 from tests.evidence.texts import MARKUP, TEXT
 from tests.xray import planted
 
@@ -48,7 +48,7 @@ def case(calibrated, bundle, language_model):
 
 
 def test_the_command_serves_on_loopback_with_every_installed_detector_until_interrupted(own_home, calibrated):
-    shutil.copytree(calibrated.path, own_home.models.path / calibrated.digest)
+    bring(own_home, calibrated)
     for name, digest in {"second": calibrated.digest, "same-again": calibrated.digest, "gone": "0" * 64}.items():
         own_home.models.names.point(name, digest, replace=False)
     Path("lab.toml").write_text('detector = "tiny"')

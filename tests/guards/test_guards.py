@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -18,7 +17,7 @@ from lab.models.adding import add_model
 from lab.starter.guards import Recipe
 from labcore.engine.errors import BadInput, Unavailable
 from tests import tiny
-from tests.conftest import NLI, read_jsonl, write_jsonl
+from tests.conftest import NLI, bring, read_jsonl, write_jsonl
 
 SOURCE = "The list is sorted in place. Each name is bound to an object. The result is returned."
 
@@ -224,7 +223,7 @@ def test_a_built_in_certificate_holds_under_todays_rules_and_no_others(task, nli
 
 def test_a_built_in_guard_from_before_a_change_of_rules_is_built_again(own_home, nli_guard, monkeypatch):
     built = []
-    shutil.copytree(nli_guard.path, own_home.models.path / nli_guard.digest)
+    bring(own_home, nli_guard)
     monkeypatch.setitem(catalogue.BUILT_IN, "meaning", lambda _: built.append(1) or nli_guard)
     for rules, builds in (RULES, 1), (RULES, 1), (RULES + 1, 2):
         monkeypatch.setattr(catalogue, "RULES", rules)

@@ -1,5 +1,4 @@
 import json
-import shutil
 import signal
 import subprocess
 import time
@@ -10,7 +9,7 @@ import pytest
 from lab.cli.xray import render_study
 from lab.study import instruments
 from lab.study.results import Study
-from tests.conftest import LAB, read_jsonl, write_jsonl
+from tests.conftest import LAB, bring, read_jsonl, write_jsonl
 from tests.xray import planted
 
 SMALL = ("--injection-sample", 12, "--deletion-sample", 6, "--gradients-sample", 5, "--inside-sample", 20)
@@ -19,7 +18,7 @@ MARKUP = '<script>document.title="run"</script><img src="x.png" onerror="documen
 
 @pytest.fixture
 def xray(lab, own_home, language_model):
-    shutil.copytree(language_model.path, own_home.models.path / language_model.digest)
+    bring(own_home, language_model)
     write_jsonl("in.jsonl", planted.rows(60))
     models = ("--detector", "tiny", "--language-model", language_model.digest)
 

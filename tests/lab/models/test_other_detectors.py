@@ -20,7 +20,7 @@ from lab.study.instruments import Instruments
 from labcore.engine.detector import Detector
 from serving.client import Client
 from tests import made_up, tiny
-from tests.conftest import read_jsonl, write_jsonl
+from tests.conftest import bring, read_jsonl, write_jsonl
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +86,7 @@ def test_likelihood_is_the_xrays_surprisal(home, zero_shot, pair, short):
 
 def test_a_statistic_accuses_nobody_until_it_is_calibrated(lab, build, own_home, zero_shot):
     bundle = zero_shot["fast-detect-gpt"]
-    shutil.copytree(bundle.path, own_home.models.path / bundle.digest)
+    bring(own_home, bundle)
     rows = made_up.rows(400)
     scores = Detector.load(bundle).score([row["text"] for row in rows])
     assert {(score.band, score.cautions[0]) for score in scores} == {("mixed", "not calibrated")}

@@ -1,4 +1,3 @@
-import shutil
 from statistics import median
 
 import pytest
@@ -6,9 +5,8 @@ import pytest
 from lab.judges.judge import Judge
 from lab.judges.settings import JudgeSettings, JudgeSpec
 from lab.models.making import derive
-from labcore.store.home import Home
 from tests import rewrites
-from tests.conftest import read_jsonl, write_jsonl
+from tests.conftest import bring, read_jsonl, write_jsonl
 
 
 def failing_from(home, judge, severity):
@@ -26,25 +24,15 @@ def lenient(home, nli_judge):
 def picky(own, texts, nli_judge):
     """One that fails about half of the texts, once they are reworded."""
     labels = Judge(own, nli_judge).label([(row["text"], rewrites.reworded(row["text"])) for row in texts])
-    return own.take("picky", failing_from(own, nli_judge, median(each.severity for each in labels)))
+    return bring(own, failing_from(own, nli_judge, median(each.severity for each in labels)), "picky")
 
 
 @pytest.fixture
-def own(bundle, facts_guard, nli_judge, lenient, tmp_path, monkeypatch):
-    """A home of its own, with no judge of readability. `own.take(name, bundle)` brings a model in."""
-
-    class Own(Home):
-        def take(self, name, bundle):
-            if not (place := self.models.path / bundle.digest).exists():
-                shutil.copytree(bundle.path, place)
-            self.models.names.point(name, bundle.digest, replace=True)
-            return bundle
-
-    own = Own(tmp_path / "own")
-    for name, each in {"tiny": bundle, "rules": facts_guard, "nli": nli_judge, "lenient": lenient}.items():
-        own.take(name, each)
-    monkeypatch.setenv("LAB_HOME", str(own.path))
-    return own
+def own(own_home, facts_guard, nli_judge, lenient):
+    """A home of its own, with no judge of readability."""
+    for name, each in {"rules": facts_guard, "nli": nli_judge, "lenient": lenient}.items():
+        bring(own_home, each, name)
+    return own_home
 
 
 @pytest.fixture
@@ -90,7 +78,7 @@ def script(home, own, scripted):
 
     def make(answer, settings=""):
         server = scripted(answer, "to-be-graded", settings)
-        own.take("writer", home.models.find("to-be-graded"))
+        bring(own, home.models.find("to-be-graded"), "writer")
         return server
 
     return make

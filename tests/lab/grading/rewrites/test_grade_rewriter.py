@@ -19,7 +19,7 @@ from lab.ui.app import UiOptions, create_app
 from labcore.engine.bundle import TUNING
 from labcore.engine.rewriter import RewriterSpec
 from labcore.stats.certificates import exact_rate
-from tests.conftest import read_jsonl, write_jsonl
+from tests.conftest import bring, read_jsonl, write_jsonl
 from tests.rewrites import reworded
 from testsets.examples import fingerprint
 
@@ -61,7 +61,7 @@ def test_each_planted_fault_is_counted_where_it_belongs(elsewhere, texts, detect
 
 
 def test_the_judges_decide_meaning_and_readability(elsewhere, texts, own, picky, cola_judge):
-    own.take("cola", cola_judge)
+    bring(own, cola_judge, "cola")
     found = elsewhere(lambda n, text: reworded(text) if n < 10 else text, judge="picky").json
     pairs = [(row["text"], reworded(row["text"])) for row in texts[:10]]
     kept, reads = (sum(not x.failed for x in Judge(own, each).label(pairs)) for each in (picky, cola_judge))
@@ -103,7 +103,7 @@ def test_runs_that_measure_different_things_are_not_compared(elsewhere, lab, own
     for a, b, says in [(run, detector, "graded a detector"), (detector, run, "a rewriter"), (run, strict, "judges")]:
         result = lab("compare", a, b)
         assert (result.code, says in result.err) == (2, True)
-    own.take("other", variant("[bands]\nhuman_below = 0.1"))
+    bring(own, variant("[bands]\nhuman_below = 0.1"), "other")
     found = lab("compare", run, elsewhere(lambda _, text: text, detector="other").json["run"], "--json").json
     assert (found["human_band"], "second detector" in found["notes"][0]) == (None, True)
 
@@ -157,7 +157,7 @@ def test_a_stored_rewriter_is_graded_behind_its_guards_and_feeds_the_xray(
     assert (count(found["changed"]), count(found["facts_kept"])) == ((7, 12), (12, 12))
     assert count(found["why_unchanged"]["no candidate passed, most often: number"]) == (5, 12)
     assert found["xray"] in lab("runs", found["run"]).out
-    own.take("lm", language_model)
+    bring(own, language_model, "lm")
     room = lab(*shlex.split(found["xray"])[1:], "--language-model", "lm", "--json").json["room"]
     lower = sum(row["text"]["change"] < 0 for row in read_jsonl(found["rows"]))
     assert (room["rewrites"], count(room["scored_lower"])) == (7, (lower, 7))
@@ -166,7 +166,7 @@ def test_a_stored_rewriter_is_graded_behind_its_guards_and_feeds_the_xray(
 def test_a_detector_that_trained_or_chose_is_no_second_opinion_under_any_calibration(
     texts, script, grade, lab, own, bundle, variant
 ):
-    own.take("recalibrated", variant("[bands]\nhuman_below = 0.1"))
+    bring(own, variant("[bands]\nhuman_below = 0.1"), "recalibrated")
     server = script(reworded, 'choose = "lowest-score"')
     chose = grade(*WRITER, "--chooser", "tiny", detector="recalibrated")
     assert (chose.code, "chooses among its candidates" in chose.err, server.requests) == (1, True, [])
@@ -225,7 +225,7 @@ def test_a_certificate_is_checked_on_rejected_candidates_too(texts, script, grad
     rules = own.models.find("rules")
     settings = rules.spec_of("guard", GuardSpec).settings
     settings = settings.model_copy(update={"certificate": promise, "threshold": threshold})
-    own.take("rules", with_guard_settings(own, rules, settings))
+    bring(own, with_guard_settings(own, rules, settings), "rules")
     script(reworded)
     labels = Judge(own, picky).label([(row["text"], reworded(row["text"])) for row in texts])
     failures = sum(each.failed for each in labels)

@@ -9,6 +9,7 @@ from labcore.engine.completions import Completion
 from labcore.engine.errors import Refused
 from labcore.store.project import Project
 from release.promote import promote
+from tests.conftest import bring
 from tests.rewrites import reworded
 
 
@@ -20,7 +21,7 @@ def quantised(home, rewriter):
 @pytest.fixture
 def compared(own, rewriter, quantised, freeze, grade, lab, monkeypatch):
     """Grades and compares the two. Their weights write nonsense, so each is given an edit to make instead."""
-    own.take("original", rewriter), own.take("copy", quantised)
+    bring(own, rewriter, "original"), bring(own, quantised, "copy")
 
     def run(paragraphs, copy=reworded, order=("original", "copy"), guard="rules"):
         def load_writer(bundle):
@@ -52,7 +53,7 @@ def test_a_quantised_copy_needs_a_comparison_or_a_waiver(own, compared):
 def test_a_copy_as_good_as_its_original_passes_behind_the_same_guards(own, compared, nli_guard):
     run = compared(60)
     assert {(each.gate, each.passed, each.runs) for each in promoted(own).backed_by} == {("quantised", True, (run,))}
-    own.take("other-guard", nli_guard)
+    bring(own, nli_guard, "other-guard")
     with pytest.raises(Refused, match="has not been compared"):
         promoted(own, guards=["other-guard"])
 
