@@ -22,6 +22,7 @@ from labcore.engine.completions import Endpoint, Server
 from labcore.engine.detector import Detector, Failure
 from labcore.engine.errors import BadInput, Refused
 from labcore.engine.network import exact_scope
+from labcore.engine.remembering import Remembering
 from labcore.engine.surprisal import LanguageModel
 from labcore.engine.values import Value
 from labcore.store.bulk import Task, bulk_map
@@ -31,7 +32,6 @@ from labcore.store.starters import LANGUAGE_MODEL
 from xray.evidence.attribution import AttributionMarker
 from xray.evidence.examine import Evidence, examine
 from xray.evidence.faithfulness import Faithfulness, Overall
-from xray.evidence.scorer import Remembering
 from xray.evidence.spans import Marker
 from xray.evidence.tagging import ModelMarker, Rejected
 

@@ -10,25 +10,12 @@ from lab.parity.rules import Outcome, Rules
 from lab.parity.suspects import Suspect, suspects
 from labcore.engine.bundle import TOKENIZER, Bundle
 from labcore.engine.detector import Detector, Score
-from labcore.engine.network import Logits, Network
+from labcore.engine.network import Network
+from labcore.engine.remembering import Remembering
 from labcore.engine.settings import DetectorSpec
-from labcore.engine.windows import Tokens, normalising
+from labcore.engine.windows import normalising
 
 _MOST_CAUSES = 4
-
-
-class _Remembering:
-    """Most suspects leave most windows as they were, and those cost nothing a second time."""
-
-    def __init__(self, network: Network) -> None:
-        self._network = network
-        self.streams, self.padded, self.batch_tokens = network.streams, network.padded, network.batch_tokens
-        self._seen: dict[bytes, Logits] = {}
-
-    def run(self, batch: Sequence[Tokens]) -> list[Logits]:
-        if new := [tokens for tokens in batch if tokens.tobytes() not in self._seen]:
-            self._seen.update(zip((tokens.tobytes() for tokens in new), self._network.run(new), strict=True))
-        return [self._seen[tokens.tobytes()] for tokens in batch]
 
 
 @dataclass(frozen=True)
@@ -41,7 +28,7 @@ class Explanation:
 
 class Trials:
     def __init__(self, bundle: Bundle, network: Network, rules: Rules, sample: Sequence[Outcome]) -> None:
-        self._rules, self._sample, self._network = rules, sample, _Remembering(network)
+        self._rules, self._sample, self._network = rules, sample, Remembering(network)
         bare = Tokenizer.from_file(str(bundle.path / TOKENIZER))
         self._tokenizer = cache(lambda normalisation: normalising(bare, normalisation))
 

@@ -8,7 +8,7 @@ from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector
 from labcore.engine.hardware import release_memory
 from labcore.engine.network import ExactNetwork
-from xray.evidence.scorer import Remembering
+from labcore.engine.remembering import Remembering
 
 MOST_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 3
 

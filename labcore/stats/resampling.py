@@ -38,10 +38,12 @@ def median(values: ArrayLike, groups: ArrayLike, within: float = np.inf) -> Esti
     return estimate(groups, lambda weights: float(np.median(np.repeat(values, weights.astype(int)))), -within, within)
 
 
-def share(part: ArrayLike, whole: ArrayLike, groups: ArrayLike) -> Estimate | None:
+def share(part: ArrayLike, whole: ArrayLike, groups: ArrayLike, least: float = 0, most: float = 1) -> Estimate | None:
     """One sum over another."""
     parts, wholes = np.asarray(part, float), np.asarray(whole, float)
-    return estimate(groups, lambda weights: weights @ parts / total if (total := weights @ wholes) else np.nan, 0, 1)
+    return estimate(
+        groups, lambda weights: weights @ parts / total if (total := weights @ wholes) else np.nan, least, most
+    )
 
 
 def correlation(x: Floats, y: Floats, groups: ArrayLike) -> Estimate | None:

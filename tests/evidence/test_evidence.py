@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labcore.engine.detector import Detector
+from labcore.engine.remembering import Remembering
 from labcore.engine.surprisal import TokenSurprisals
 from labcore.engine.words import word_spans
 from tests.chat_server import chat_server
@@ -19,7 +20,7 @@ from xray.evidence.examine import examine
 from xray.evidence.faithfulness import check, random_spans
 from xray.evidence.phrases import MOST_WORDS, passages
 from xray.evidence.reasons import NO_REASON, Measurements
-from xray.evidence.scorer import Remembering, falls
+from xray.evidence.scorer import falls
 from xray.evidence.spans import Mark, ScoredSpan, aggregate
 from xray.evidence.tagging import Rejected, gate, unused_tag
 

@@ -12,7 +12,7 @@ from labcore.engine.detector import Detector
 from labcore.engine.values import Value
 from labcore.engine.words import word_spans
 from labcore.stats.rates import Estimate, Rate
-from labcore.stats.resampling import estimate
+from labcore.stats.resampling import share
 from xray.deletion import Span
 from xray.evidence.scorer import falls
 from xray.evidence.spans import ScoredSpan
@@ -41,7 +41,7 @@ class Overall(Value):
     @classmethod
     def of(cls, checks: Sequence[Faithfulness], groups: Sequence[str]) -> Overall:
         top, chance = np.array([(check.top, check.random) for check in checks]).T
-        ratio = estimate(groups, lambda weights: weights @ top / total if (total := weights @ chance) else np.nan)
+        ratio = share(top, chance, groups, -np.inf, np.inf)
         return cls(ratio=ratio, passed=Rate.among([check.passed for check in checks], groups))
 
 

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from functools import reduce
 
 from labcore.engine.detector import Detector
-from labcore.engine.network import Logits, Network, run_windows
-from labcore.engine.windows import Split, Tokens, Window
+from labcore.engine.network import run_windows
+from labcore.engine.windows import Split, Window
 from xray.deletion import Span, empty_score, without
-
-_REMEMBERED = 10_000
 
 
 def falls(detector: Detector, text: str, removals: Sequence[Sequence[Span]]) -> list[float]:
@@ -44,17 +42,3 @@ def _piece(text: str, place: Span, spans: Sequence[Span]) -> str:
         (max(left, start) - start, min(right, end) - start) for left, right in spans if left < end and right > start
     ]
     return reduce(without, sorted(inside, reverse=True), text[start:end])
-
-
-class Remembering:
-    """A network that runs no window twice, so that a marker and the scorer can ask the same for the price of one."""
-
-    def __init__(self, network: Network) -> None:
-        self.streams, self.padded, self.batch_tokens = network.streams, network.padded, network.batch_tokens
-        self._network, self._known = network, dict[bytes, Logits]()
-
-    def run(self, batch: Sequence[Tokens]) -> list[Logits]:
-        known = self._known = self._known if len(self._known) < _REMEMBERED else {}
-        if fresh := {key: tokens for tokens in batch if (key := tokens.tobytes()) not in known}:
-            known.update(zip(fresh, self._network.run(list(fresh.values())), strict=True))
-        return [known[tokens.tobytes()] for tokens in batch]
