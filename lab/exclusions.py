@@ -1,13 +1,14 @@
 """What `--exclude` names: a set, one of its splits, a file, or a model whose tuning texts are to be left out."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from lab.files.examples import open_examples
+from lab.files.excluded import open_excluded
 from lab.files.options import LabelOptions, ReadOptions
+from lab.files.plain import holds_texts
 from lab.models.catalogue import BUILT_IN, find_model
 from lab.models.tuning import Tuning
 from labcore.engine.errors import BadInput
@@ -38,6 +39,8 @@ def open_exclusions(
         is_set = name in sets.names.all() and split in ("", *SPLITS)
         is_model = reference in BUILT_IN or home.models.find(reference) is not None
         is_file = reference == "-" or Path(reference).exists()
+        if (is_set or is_model) and Path(reference).is_dir():  # as likely the folder that the set was built from
+            is_file = holds_texts(Path(reference))
         if not (is_set or is_model or is_file):
             raise BadInput(f"--exclude {reference} is not a file, a set or a model")
         if is_set:
@@ -47,8 +50,10 @@ def open_exclusions(
             fingerprints |= Tuning.of(find_model(home, reference)).seen
         if is_file:
             files.append(reference)
-    with open_examples(files, read, labels, labelled=False) as in_files:
-        yield Exclusions(lambda: chain(rows, in_files()), fingerprints)
+    with ExitStack() as stack:
+        group = labels.group_column if labels else None
+        opened = [stack.enter_context(open_excluded(file, read or ReadOptions(), group)) for file in files]
+        yield Exclusions(lambda: chain(rows, *(each() for each in opened)), fingerprints)
 
 
 def tunable(

@@ -80,13 +80,14 @@ def label_edits(
     embedder: str = EMBEDDER,
     *,
     read: ReadOptions | None = None,
+    labels: LabelOptions | None = None,
     columns: PairOptions | None = None,
     cache: bool = True,
     track: Tracker = untracked,
 ) -> EditsSummary:
     """Write them as rows that `lab sets build` takes."""
     check_destination(out, *files)
-    examples = read_edits(home, files, embedder, read, None, columns, track, cache)
+    examples = read_edits(home, files, embedder, read, labels, columns, track, cache)
     moved = edit_magnitudes(examples)
     written = {"text": str, "label": str, "group": str, MAGNITUDE: float, **dict.fromkeys(_CARRIED, str)}
     write_rows(out, written, ({**each.columns, **asdict(each), MAGNITUDE: each.magnitude} for each in examples))

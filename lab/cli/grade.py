@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from lab.cli import common, file_options, rewriter_grades
-from lab.files.options import ReadOptions
 
 if TYPE_CHECKING:
     from lab.grading.results import GradeReport
@@ -49,7 +48,7 @@ def grade(
     ] = None,
     *,
     pairs: file_options.Pairs,
-    read: Annotated[ReadOptions, file_options.Group(without=("text_column", "format"))],
+    read: file_options.ReadPairs,
     scheduler: common.Scheduler = None,
     as_json: common.Json = False,
 ) -> None:

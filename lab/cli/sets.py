@@ -59,6 +59,7 @@ def edits(
     embedder: common.EmbedderName = "minilm",
     *,
     pairs: file_options.Pairs,
+    labels: file_options.Labels,
     read: file_options.ReadRows,
     no_cache: common.NoCache = False,
     as_json: common.Json = False,
@@ -68,7 +69,15 @@ def edits(
         from lab.magnitudes import label_edits
 
         summary = label_edits(
-            session.home, files, out, embedder, read=read, columns=pairs, cache=not no_cache, track=common.track
+            session.home,
+            files,
+            out,
+            embedder,
+            read=read,
+            labels=labels,
+            columns=pairs,
+            cache=not no_cache,
+            track=common.track,
         )
         counts = f"{summary.originals:,} originals, {summary.edits:,} edits and {summary.others:,} other texts"
         session.show(

@@ -60,8 +60,8 @@ def rewriter(
     replace: common.Replace = False,
     draft_column: Annotated[str | None, Option(help="The column of a model's drafts.")] = None,
     target_column: Annotated[str | None, Option(help="The column of the human texts beside them.")] = None,
-    group_column: file_options.GroupColumn = None,
     *,
+    labels: file_options.Labels,
     read: file_options.ReadTexts,
     as_json: common.Json = False,
 ) -> None:
@@ -93,7 +93,7 @@ def rewriter(
             options,
             exclude=exclude or (),
             read=read,
-            columns=Columns(draft_column, target_column, group_column),
+            columns=Columns(draft_column, target_column, labels),
             replace=replace,
             command=session.command,
             track=common.track,

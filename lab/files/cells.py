@@ -14,6 +14,7 @@ from labcore.engine.errors import BadInput
 
 _NO_VALUE = {"", "none", "null", "n/a", "na", "-", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 _YEAR_FIRST = re.compile(r"\s*\d{4}")
+_COUNTED = re.compile(r"(?!(19|20)\d{10}(\d\d)?$)(\d{5}|\d{9,})(\.\d+)?")  # but not 202601020930
 # dateutil reads GMT+2 as POSIX does, two hours behind. JavaScript, Google's exports and people mean two ahead.
 _BEFORE_OFFSET = re.compile(r"\b(?:GMT|UTC)\s*(?=[+-]\d)")
 
@@ -38,7 +39,7 @@ def parse_time(value: object, day_first: bool | None = None) -> datetime:
     """A moment, in UTC unless it gives an offset or a zone. Numbers are Unix time, or a spreadsheet's count of days."""
     text = value.isoformat() if isinstance(value, date) else str(value).strip()
     try:
-        moment = _from_number(float(text)) if re.fullmatch(r"(\d{5}|\d{9,})(\.\d+)?", text) else _read(text, day_first)
+        moment = _from_number(float(text)) if _COUNTED.fullmatch(text) else _read(text, day_first)
     except ValueError, OverflowError:
         raise BadInput(f'"{text[:40]}" is not a date') from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

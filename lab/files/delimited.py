@@ -14,6 +14,7 @@ _NO_SEPARATOR = "\x1f"
 _CELL = r'(?:"(?:[^"]++|"")*+"|[^"\t\r\n]*+)'
 _WELL_QUOTED = re.compile(rf"{_CELL}(?:\t{_CELL})*")
 _MOST_LINES_IN_A_ROW = 100_000
+_LINES_SAMPLED = 50
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ def read_delimited(source: Source) -> Rows:
     header, dialect = found
     if header.known and len(header.names) == 1:
         dialect = _Dialect(_NO_SEPARATOR)  # with one column, a comma is part of the text
+    elif not header.line and _reads_as_prose(source, dialect):
+        raise BadInput(
+            f'{source.name} has no header, and its "{dialect.separator}" may be part of its texts\n'
+            "Add a header, or pass --format lines."
+        )
     elif dialect.separator == "\t" and _has_bare_quotes(source, header):
         dialect = replace(dialect, quoted=False)
     elif len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:]):
@@ -55,6 +61,13 @@ def _layout(source: Source) -> tuple[Header, _Dialect] | None:
     readings = ((find_header(_lines(source, _Dialect(each)), source.landmarks), _Dialect(each)) for each in "\t,;|")
     found = [(header, dialect) for header, dialect in readings if header]
     return max(found, key=lambda reading: reading[0].merit, default=None)
+
+
+def _reads_as_prose(source: Source, dialect: _Dialect) -> bool:
+    """A space follows each separator, and what comes before the first is no number."""
+    rows = [cells for _, cells in islice(_lines(source, dialect), _LINES_SAMPLED) if len(cells) > 1]
+    spaced = all(cell.startswith(" ") for cells in rows for cell in cells[1:])
+    return dialect.separator in ",;" and spaced and any(not cells[0].strip().isdigit() for cells in rows)
 
 
 def _has_bare_quotes(source: Source, header: Header) -> bool:

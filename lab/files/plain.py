@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from lab.files.rows import MAX_ROW_CHARACTERS, Row, Rows, Source
 
@@ -33,8 +34,7 @@ def read_lines(source: Source) -> Rows:
 
 
 def read_folder(source: Source) -> Rows:
-    names = (file.relative_to(source.path) for file in source.path.rglob("*") if file.is_file())
-    visible = sorted(name for name in names if not any(part.startswith(".") for part in name.parts))
+    visible = _visible(source.path)
     if others := [name for name in visible if name.suffix.lower() not in _TEXT_FILES]:
         log.warning("%s: left out %d files that are not .txt or .md, such as %s", source.name, len(others), others[0])
 
@@ -46,6 +46,15 @@ def read_folder(source: Source) -> Rows:
                 yield Row(str(name), {"id": name.as_posix()}, undecodable(error))
 
     return rows
+
+
+def holds_texts(folder: Path) -> bool:
+    return any(name.suffix.lower() in _TEXT_FILES for name in _visible(folder))
+
+
+def _visible(folder: Path) -> list[Path]:
+    names = (file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
+    return sorted(name for name in names if not any(part.startswith(".") for part in name.parts))
 
 
 def _document(source: Source) -> Row:

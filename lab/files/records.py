@@ -20,7 +20,8 @@ def read_json(source: Source) -> Rows:
     by_line = source.path.suffix.lower() in (".jsonl", ".ndjson")
     if start.startswith("["):
         return partial(_items, source, "item")
-    if not start or by_line or first.cells.keys() & source.landmarks:
+    is_row = any(key in source.landmarks and not isinstance(cell, list) for key, cell in first.cells.items())
+    if not start or by_line or is_row:
         return partial(_lines, source)
     return partial(_items, source, _place_of_rows(source))
 

@@ -28,6 +28,7 @@ _EXTENSIONS: dict[str, Format] = {
     ".md": "text",
     ".src": "lines", ".tgt": "lines", ".ref": "lines",
 }  # fmt: skip
+_BINARY: dict[str, Format] = {".parquet": "parquet", ".xlsx": "xlsx"}
 _MAGIC: dict[bytes, Format] = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
 _UNREADABLE = {b"%PDF": "a PDF", b"\xd0\xcf\x11\xe0": "an old Office file", b"\x1f\x8b": "compressed with gzip"}
 _MOST_COLUMNS = 1_000
@@ -200,6 +201,11 @@ def _reader(source: Source, options: ReadOptions) -> Rows:
             return plain.read_text(replace(source, name=source.path.name))
 
 
+def named_format(path: Path) -> Format | None:
+    """What a file's extension says that it is."""
+    return (_EXTENSIONS | _BINARY).get(path.suffix.lower())
+
+
 def _format(source: Source) -> Format:
     with source.path.open("rb") as file:
         magic = file.read(4)
@@ -209,7 +215,7 @@ def _format(source: Source) -> Format:
     suffix = source.path.suffix.lower()
     if known := _MAGIC.get(magic) or _EXTENSIONS.get(suffix):
         return known
-    if suffix in (".parquet", ".xlsx"):
+    if suffix in _BINARY:
         raise BadInput(f"{source.name} is not the {suffix[1:]} file that its name says. Name its --format.")
     with source.open() as file:
         start = "".join(file.read(1000).split())

@@ -65,8 +65,10 @@ def _download(repository: str, revision: str | None, patterns: list[str]) -> Pat
     from huggingface_hub.utils.tqdm import tqdm
 
     class Bar(tqdm):
+        """It waits, so that files in the cache get none."""
+
         def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, **options | {"delay": 2})  # so that files in the cache get none
+            super().__init__(*arguments, **options | {"delay": 2})  # type: ignore[no-untyped-call]
 
     # A huge $HF_HUB_ETAG_TIMEOUT means "wait for ever", and overflows the poll in httpcore2 2.19.
     constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)

@@ -1,9 +1,10 @@
 """What training a rewriter may be told."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
+from lab.files.options import LabelOptions
 from labcore.store.starters import GUARDS, REWRITER
 
 Stage = Literal["sft", "dpo", "grpo"]
@@ -13,11 +14,9 @@ RewardKind = Literal["blind", "detector"]
 
 @dataclass(frozen=True)
 class Columns:
-    """Of a file of pairs."""
-
     draft: str | None = None
     target: str | None = None
-    group: str | None = None
+    labels: LabelOptions = field(default_factory=LabelOptions)
 
 
 @dataclass(frozen=True)

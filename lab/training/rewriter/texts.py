@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab.exclusions import tunable
-from lab.files.examples import group_in, label_in
-from lab.files.options import LabelOptions, ReadOptions
+from lab.files.examples import Labels, group_in
+from lab.files.options import ReadOptions
+from lab.files.pairs import SOURCES
 from lab.files.rows import TEXT_COLUMNS, is_blank
 from lab.files.table import Table, open_table, text_in
 from lab.training.rewriter.options import Columns
@@ -43,16 +44,21 @@ class _Row:
 
 
 def read_texts(
-    home: Home, files: Sequence[str | Path], exclude: Sequence[str | Path], read: ReadOptions, columns: Columns
+    home: Home,
+    files: Sequence[str | Path],
+    exclude: Sequence[str | Path],
+    read: ReadOptions,
+    columns: Columns,
 ) -> list[Text]:
     """In an order that does not depend on the files'. A row of a test split is refused, on either side of a pair."""
     landmarks = [*TEXT_COLUMNS, "original", "source_text", *filter(None, (columns.draft, columns.target))]
     every: list[_Row] = []
     for file in files:
         with open_table(file, read, landmarks) as table:
-            every += _rows(table, columns)
+            every += _rows(table, columns, read)
     every.sort(key=lambda row: (fingerprint(row.human), row.human, row.draft or "", row.group, row.id))
-    allowed = {each.text for each in tunable(home, [each for row in every for each in row.examples], exclude)}
+    examples = [each for row in every for each in row.examples]
+    allowed = {each.text for each in tunable(home, examples, exclude, read, columns.labels)}
     rows = [row for row in every if all(each.text in allowed for each in row.examples)]
     clusters = Ties([row.examples[0] for row in rows]).clusters
     texts = {
@@ -66,16 +72,19 @@ def read_texts(
     return list(texts.values())
 
 
-def _rows(table: Table, columns: Columns) -> Iterator[_Row]:
+def _rows(table: Table, columns: Columns, read: ReadOptions) -> Iterator[_Row]:
     keys = _pair_columns(table, columns) or (table.text_column,)
-    group, label = table.column(columns.group, ["group"]), table.column(None, ["label"]) if len(keys) == 1 else None
+    group = table.column(columns.labels.group_column, ["group"])
+    labels = Labels(table, columns.labels) if len(keys) == 1 else None
     if len(keys) == 2:
         log.info('%s: "%s" is the draft, and "%s" the human target.', table.name, *keys)
+    elif any(map(table.has, SOURCES)) and not read.text_column:
+        raise BadInput(f"{table.name} holds pairs. Say which side is human, with --draft-column and --target-column.")
     empty = labelled_ai = 0
     for id_, row in table.identified():
         if not row.error and any(is_blank(row.cells.get(key)) for key in keys):
             empty += 1
-        elif label and label_in(row.cells.get(label), LabelOptions()) == "ai":
+        elif labels and not row.error and labels.of(row) == "ai":
             labelled_ai += 1
         else:
             found = [text_in(row, id_, key) for key in keys]

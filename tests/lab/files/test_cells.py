@@ -39,6 +39,8 @@ def test_binary_noise_does_not_pass_for_precision(value, meant):
         "3/25/2026",
         "25 March 2026",
         "20260325",
+        "202603250000",
+        20260325000000,
         1774396800,
         1774396800000,
         46106,

@@ -216,3 +216,16 @@ def test_memory_does_not_grow_with_the_rows(extension):
         return most
 
     assert peak(6_000) < 1.5 * peak(600)
+
+
+@pytest.mark.parametrize("key", ["inputs", "text"])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_object_that_holds_a_list_of_texts_reads_on_one_line_too(key, indent):
+    assert read("a.json", json.dumps({key: ["a b", "c d"]}, indent=indent)) == [(1, "a b"), (2, "c d")]
+
+
+def test_lines_of_prose_with_a_comma_each_are_not_cut_at_it():
+    lines = ["Well, this is the first text of the two.", "Yes, this is the second text of the two."]
+    with pytest.raises(BadInput, match="may be part of its texts"):
+        read("a.csv", "\n".join(lines))
+    assert read("a.csv", format="lines") == list(enumerate(lines, 1))

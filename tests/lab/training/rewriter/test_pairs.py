@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guards.loading import load_guard
-from lab.files.options import ReadOptions
+from lab.files.options import LabelOptions, ReadOptions
 from lab.training.rewriter.drafting import Drafter, drafted_pairs, reordered
 from lab.training.rewriter.gate import Gate, gate_yield
 from lab.training.rewriter.ladder import held_out
@@ -13,6 +13,7 @@ from lab.training.rewriter.options import Columns, DraftOptions, GateOptions
 from lab.training.rewriter.pairs import Pair, aligned
 from lab.training.rewriter.rewards import Reward
 from lab.training.rewriter.texts import Text, read_texts
+from labcore.engine.errors import BadInput
 from labcore.store.progress import untracked
 from tests import drafted
 from tests.chat_server import chat_server
@@ -142,6 +143,20 @@ def test_each_file_says_by_its_columns_which_side_is_human(home):
         "Human two.": "Draft two.",
         "Human three.": None,
     }
+
+
+def test_a_models_text_is_never_taken_for_a_human_target(home):
+    def humans(*files, **labels):
+        return [
+            each.human for each in read_texts(home, files, [], ReadOptions(), Columns(labels=LabelOptions(**labels)))
+        ]
+
+    numbered = write_jsonl("n.jsonl", [{"text": "Human.", "label": 0}, {"text": "Model.", "label": 1}])
+    assert humans(numbered, write_jsonl("ai.jsonl", ["Another model."]), ai_value="1", human_value="0") == ["Human."]
+    with pytest.raises(BadInput, match="neither human nor ai"):
+        humans(numbered)
+    with pytest.raises(BadInput, match="which side is human"):
+        humans(write_jsonl("p.jsonl", [{"source_text": "One.", "text": "Two."}]))
 
 
 @given(st.lists(st.integers(1, 6), min_size=10, max_size=80), st.integers(5, 30), st.integers(0, 99))
