@@ -118,6 +118,8 @@ def _model(name: str, bundle: Bundle, own_goldens: Sequence[str], tolerance: flo
         golden = {"golden_pairs": goldens.checked(bundle)}
     elif stored.kind == "detector":
         golden = {"goldens": goldens.scored(bundle, own_goldens, tolerance)}
+    else:  # the others were verified as they were loaded
+        bundle.verify()
     return Model.model_validate(
         {
             "name": name,

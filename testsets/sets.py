@@ -4,7 +4,6 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from labcore.engine.errors import BadInput, LabError, Unavailable
@@ -39,7 +38,7 @@ class Sets:
     @property
     def names(self) -> Names:
         return Names(
-            self.home.path / "sets" / "names", self.home.shared, advice="A frozen set keeps its name: choose another."
+            self._path / "names", self.home.shared, _verify, advice="A frozen set keeps its name: choose another."
         )
 
     def open(self, name: str) -> FrozenSet:
@@ -92,7 +91,7 @@ class Sets:
             records = {split: write_split(draft / f"{split}.jsonl", rows, ids) for split, rows in splits.items()}
             manifest = Manifest(request=request, supply=supply, tells=audit(everything), splits=records)
             (draft / MANIFEST).write_text(manifest.model_dump_json() + "\n", encoding="utf-8")
-            place = self._place(manifest.digest)
+            place = self._path / manifest.digest
             with locked(place.parent / ".lock"):
                 try:
                     FrozenSet.open(name, place)
@@ -103,10 +102,17 @@ class Sets:
         return self.open(name)
 
     def _place(self, digest: str) -> Path:
-        place = self.home.path / "sets" / digest
         if self.home.shared:
-            self.home.shared.fetch(place, partial(FrozenSet.open, digest[:12]))
-        return place
+            self.home.shared.fetch(self._path / digest, _verify)
+        return self._path / digest
+
+    @property
+    def _path(self) -> Path:
+        return self.home.path / "sets"
+
+
+def _verify(folder: Path) -> None:
+    FrozenSet.open(folder.name[:12], folder)
 
 
 def _unique_ids(rows: Sequence[Drawn]) -> dict[str, str | int]:

@@ -19,7 +19,7 @@ class Models:
 
     @property
     def names(self) -> Names:
-        return Names(self.path / "names", self.shared)
+        return Names(self.path / "names", self.shared, _verify)
 
     def find(self, name_or_digest: str) -> Bundle | None:
         """The bundle with this name, or with a digest that starts with these 12 or more digits."""
@@ -36,6 +36,7 @@ class Models:
 
     def publish(self, digest: str) -> None:
         if self.shared:
+            _verify(self.path / digest)
             self.shared.send(self.path / digest)
 
     def keep(self, draft: Bundle) -> Bundle:

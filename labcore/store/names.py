@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +25,8 @@ class Names:
     """In a folder beside the things that they name. With a shared store, the team's names come first."""
 
     path: Path
-    shared: Shared | None = None
+    shared: Shared | None
+    verify: Callable[[Path], object]  # a folder, before it takes the place of the team's copy
     advice: str = "Choose another name, or pass --replace."
 
     def all(self) -> list[str]:
@@ -55,5 +57,6 @@ class Names:
                 raise BadInput(f'"{name}" already names {str(current)[:12]}, and this is {digest[:12]}\n{self.advice}')
             write_text(file, content)
             if self.shared and not private:
-                self.shared.send(self.path.parent / digest)
+                self.verify(folder := self.path.parent / digest)
+                self.shared.send(folder, again=True)
                 self.shared.write(file, content.encode())

@@ -29,9 +29,10 @@ class Shared:
     url: str
     home: Path
 
-    def send(self, folder: Path) -> None:
+    def send(self, folder: Path, again: bool = False) -> None:
+        """`again` repairs a copy there that was damaged."""
         with self._reaching():
-            if not self._files.exists(self._key(folder / _LISTING)):
+            if again or not self._files.exists(self._key(folder / _LISTING)):
                 names = sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file())
                 for name in names:
                     with self._writing(folder / name) as key:  # a colleague may have finished the same folder by now

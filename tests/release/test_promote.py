@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from guards.loading import load_guard
 from lab.models import making
 from lab.models.adding import add_model
-from labcore.engine.errors import Refused, Unavailable
+from labcore.engine.errors import LabError, Refused, Unavailable
 from labcore.store.home import Home
 from labcore.store.shared import Shared
 from release.checks import shape_changes
 from serving.manifest import Manifest
 from tests import made_up, tiny
-from tests.conftest import write_jsonl
+from tests.conftest import bring, write_jsonl
 
 
 @pytest.fixture
@@ -225,6 +225,38 @@ def test_another_bundle_in_its_place_in_the_store_is_not_kept(home, bundle, othe
     shutil.rmtree(place)
     (tmp_path / "aside").rename(place)
     assert models.find(bundle.digest).digest == bundle.digest
+
+
+def test_adding_a_model_again_repairs_the_stores_copy(lab, own_home, bundle, folder, tmp_path):
+    Path("store").mkdir()
+    Path("lab.toml").write_text('store = "store"')
+    Home(own_home.path, "store").models.names.point("ours", bundle.digest, replace=False)
+    Path("store/models", bundle.digest, "tokenizer.json").write_text("{}")
+    colleague = Home(tmp_path / "empty", "store").models
+    with pytest.raises(LabError, match="changed"):
+        colleague.find("ours")
+    assert lab("models", "add", "ours", "--from", "tiny").code == 0
+    assert colleague.find("ours").digest == bundle.digest
+
+
+def test_building_a_set_again_repairs_the_stores_copy(lab, build, tmp_path, monkeypatch):
+    Path("store").mkdir()
+    Path("lab.toml").write_text('store = "store"')
+    build(rows := made_up.rows(240))
+    next(Path("store/sets").glob("*/dev.jsonl")).write_text("")
+    monkeypatch.setenv("LAB_HOME", str(tmp_path / "second"))
+    assert lab("sets", "verify", "s").code != 0
+    build(rows)
+    monkeypatch.setenv("LAB_HOME", str(tmp_path / "third"))
+    assert lab("sets", "verify", "s").code == 0
+
+
+def test_a_damaged_rewriter_is_not_promoted(release, own_home, rewriter, facts_guard):
+    for each in (rewriter, facts_guard):
+        bring(own_home, each)
+    (own_home.models.path / rewriter.digest / "tokenizer.json").write_text("{}")
+    refused = release("promote", "--detector", "tiny", "--rewriter", rewriter.digest, "--guard", facts_guard.digest)
+    assert ("tokenizer.json" in refused.err, Path("manifest.lock").exists()) == (True, False)
 
 
 def test_one_home_at_a_time_holds_the_ledger(tmp_path, monkeypatch):
