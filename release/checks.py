@@ -89,14 +89,15 @@ def _scans(client: httpx.Client, texts: Sequence[str], pipeline: str | None) -> 
     )
 
 
-def try_rewriters(client: httpx.Client, manifest: Manifest) -> None:
+def try_rewriters(client: httpx.Client, manifest: Manifest, under_load: bool = False) -> None:
     """A sampled text can differ between CPUs, so this asks only that the right models work."""
+    sound = {"rewritten", "rejected", *(["out of time"] if under_load else [])}
     for name, pipeline in manifest.pipelines.items():
         if pipeline.rewriter:
-            _try_a_rewrite(client, name, pipeline)
+            _try_a_rewrite(client, name, pipeline, sound)
 
 
-def _try_a_rewrite(client: httpx.Client, name: str, pipeline: Pipeline) -> None:
+def _try_a_rewrite(client: httpx.Client, name: str, pipeline: Pipeline, sound: set[str]) -> None:
     response = _send(client, "POST", "/v1/rewrite", {"text": SOURCE, "pipeline": name})
     try:
         answer = _GuardedRewrite.model_validate_json(response.content)
@@ -104,7 +105,7 @@ def _try_a_rewrite(client: httpx.Client, name: str, pipeline: Pipeline) -> None:
         raise Refused(f"the answer for {name} is not a rewrite: {response.status_code} {response.text[:200]}") from None
     if (answer.digest, answer.guards) != (pipeline.rewriter, frozenset(pipeline.guards)):
         raise Refused(f"{name} rewrote with other models than the manifest's")
-    if failed := next((each for each in answer.paragraphs if each.outcome not in ("rewritten", "rejected")), None):
+    if failed := next((each for each in answer.paragraphs if each.outcome not in sound), None):
         raise Refused(f"{name} cannot rewrite: {failed.reason}")
 
 

@@ -139,7 +139,9 @@ def stop(target: TargetName, dry_run: DryRun = False, as_json: Json = False) -> 
 @app.command()
 def start(
     target: TargetName,
-    unless_stopped: Annotated[bool, Option("--unless-stopped", help="Respect a `release stop`.")] = False,
+    unless_stopped: Annotated[
+        bool, Option("--unless-stopped", help="For cron: respect a stop, and seek no drift.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Start the live release again, after a stop, a crash or a reboot."""

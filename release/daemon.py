@@ -18,7 +18,7 @@ class Daemon:
 
     def start(self, *command: Argument) -> None:
         script = """
-            cd "$1"; shift; exec 9>>alive; flock -w 5 9; : >pid; : >log
+            cd "$1"; shift; exec 9>>alive; flock -w 5 9; : >pid; [ ! -s log ] || mv log log.1; : >log
             setsid sh -c 'echo $$ >pid && exec "$@"' sh "$@" </dev/null >>log 2>&1 &
         """
         self.host.run(script, self.folder, *command)

@@ -77,7 +77,10 @@ def deploy(
             candidate = attempt.enter(candidate, key)
             runner.test(candidate)
             skipped = tuple(selftest.skipped(manifest))
-            deployed = _go_live(attempt, candidate, manifest, requests, site.state.stack)
+            # After a stop or with a new key, it takes its twin's place, or a rollback would change nothing.
+            stack = site.state.stack
+            below = stack[:-1] if stack and _differ_by_key_at_most(stack[-1], candidate) else stack
+            deployed = _go_live(attempt, candidate, manifest, requests, below)
             return deployed.model_copy(update={"skipped": skipped})
 
 
@@ -88,7 +91,7 @@ def rollback(site: Site) -> Deployed:
         if interrupted or site.state.pending:  # else this would only restart what is about to be replaced
             recover(site)
         if restored:  # users had the interrupted deploy's release, so undoing that was the rollback
-            return _result(site, restored, interrupted[-1].deployment, site.confirm(restored), ())
+            return _result(site, restored, interrupted[-1].deployment, site.confirm(restored, rewriters=False), ())
         *below, earlier, _ = previous_and_live(site)
         with _attempt(site, "rollback", earlier.release) as attempt:
             attempt.step("verify")
@@ -163,14 +166,15 @@ def _go_live(
     with site.client(candidate) as client:  # before any user can meet it
         attempt.step("goldens")
         checks.replay_goldens(client, manifest)
-        checks.try_rewriters(client, manifest)
+        if attempt.action == "deploy":  # a rollback must not wait on a rewriter, or be stopped by its server's outage
+            checks.try_rewriters(client, manifest)
         attempt.step("requests")
         checks.replay_requests(client, requests)
     attempt.step("switch")
     site.save(leaving=(*others, Leaving(deployment=candidate, served=True)))
     site.front.open(candidate)
     attempt.step("smoke test")
-    goldens = _smoke_test(site, candidate, requests, rewriters=False)  # this same instance has just rewritten
+    goldens = _smoke_test(site, candidate, requests, rewriters=False)
     attempt.step("record")
     done = Event(
         action=attempt.action,
@@ -197,8 +201,11 @@ def _go_live(
 def _live_twin(site: Site, candidate: Deployment, key: str | None) -> Deployment | None:
     """The live deployment, if the candidate would change nothing."""
     live = site.state.live
-    same = live and live.model_copy(update={"number": candidate.number}) == candidate and site.key(live) == key
-    return live if same else None
+    return live if live and _differ_by_key_at_most(live, candidate) and site.key(live) == key else None
+
+
+def _differ_by_key_at_most(one: Deployment, other: Deployment) -> bool:
+    return one.model_copy(update={"number": other.number, "keyed": other.keyed}) == other
 
 
 def _already_live(attempt: _Attempt, live: Deployment, requests: Sequence[Recorded]) -> Deployed:

@@ -37,7 +37,7 @@ class Preview(Value):
     changes: list[str]
 
 
-def status(site: Site, promoted: Path | None = None) -> Status:
+def status(site: Site, promoted: Path | None = None, examine: bool = True) -> Status:
     """It changes nothing, except to finish or undo an interrupted command."""
     busy = False
     if site.state.pending or site.state.leaving:
@@ -61,7 +61,7 @@ def status(site: Site, promoted: Path | None = None) -> Status:
         pipelines=pipelines,
         rollback_to=stack[-2].release if len(stack) > 1 else None,
         busy=busy,
-        drift=_drift(site, live) if live and not busy else [],
+        drift=_drift(site, live) if live and examine and not busy else [],
         undeployed=_changes(live, wanted, site.settings) if live else [],
         history=list(site.state.history),
     )
@@ -92,7 +92,8 @@ def start(site: Site, unless_stopped: bool = False) -> Status:
                 history=site.with_event(Event(action="start", release=site.state.stack[-1].release, outcome="done")),
             )
         site.settle()
-    return status(site)  # outside the lock, since a hung service is slow to look at
+    # Outside the lock, since a hung service is slow to look at. Cron comes every minute, and must cost users nothing.
+    return status(site, examine=not unless_stopped)
 
 
 def preview_upload(home: Home, site: Site, manifest: Manifest) -> Preview:

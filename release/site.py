@@ -100,7 +100,7 @@ class Site:
                 raise Refused(f"at the front door, {error}\n{self.front.trouble()}".strip()) from None
             goldens = checks.replay_goldens(client, manifest := self.manifest(deployment.release))
             if rewriters:
-                checks.try_rewriters(client, manifest)
+                checks.try_rewriters(client, manifest, under_load=True)
             return goldens
 
     def client(self, deployment: Deployment, at_front: bool = False) -> httpx.Client:

@@ -105,7 +105,7 @@ class Client:
     def __init__(self, url: str, api_key: str | None = None, *, timeout: float = 300, flag: str = FLAG) -> None:
         self._http, self._flag = connect(url, api_key or os.environ.get(API_KEY_VARIABLE), timeout), flag
         self._timeout = timeout
-        self._reported: set[str] = set()
+        self._reported: set[tuple[str, str]] = set()
 
     def pipeline(self, context: EvaluationContext | None = None) -> str | None:
         """What the app's OpenFeature provider says for this user, or else `$PARITYLAB_PIPELINE`."""
@@ -136,9 +136,9 @@ class Client:
         flagged, missing = self.pipeline(context), None
         response = self._post(path, body | {"pipeline": flagged})
         if flagged and response.status_code == httpx.codes.NOT_FOUND:
-            if flagged not in self._reported:
-                log.warning("The flag names the pipeline %r, which the service lacks. Its default answers.", flagged)
-            self._reported.add(missing := flagged)
+            if (path, missing := flagged) not in self._reported:
+                log.warning("The flag names %r, which the service lacks for %s. Its default answers.", flagged, path)
+            self._reported.add((path, flagged))
             response = self._post(path, body)
         if response.status_code != httpx.codes.OK:
             raise ServiceError(response.status_code, response.text)

@@ -330,3 +330,13 @@ def test_a_rollback_loads_no_model_runtime_and_does_not_restart_what_it_replaces
     done = subprocess.run([sys.executable, "-c", script, "rollback", "prod"], capture_output=True, text=True)
     assert (done.stdout.split()[-1], target.scan().json()["digest"]) == ("False", bundle.digest)
     assert int((target.root / "run" / "2" / "pid").read_text()) == crashed.pid
+
+
+def test_cron_restarts_a_crashed_service_and_keeps_its_log_without_probing_it(target, monkeypatch):
+    target.ship("tiny")
+    target.services()[0].kill()
+    with (target.root / "run/1/log").open("a") as log:
+        log.write("last words")
+    monkeypatch.setattr("release.operations._drift", lambda *_: ["it was probed"])
+    assert (target("start", "--unless-stopped").json["drift"], target.scan().status_code) == ([], 200)
+    assert "last words" in (target.root / "run/1/log.1").read_text()

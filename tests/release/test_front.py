@@ -48,6 +48,14 @@ def test_the_key_is_kept_and_shows_nowhere(target, monkeypatch):
     assert (target("deploy", "--no-key").code, target.scan().status_code) == (0, 200)
 
 
+def test_a_new_key_adds_no_step_for_a_rollback(target, bundle, monkeypatch):
+    target.ship("tiny")
+    target.ship("other")
+    monkeypatch.setenv("PARITYLAB_API_KEY", "secret")
+    assert [target("deploy").code, target("rollback").code] == [0, 0]
+    assert target.scan("secret").json()["digest"] == bundle.digest
+
+
 @pytest.mark.parametrize("target", ["nginx"], indirect=True)
 def test_another_target_on_the_port_cannot_answer_the_smoke_test(target, release):
     target.ship("tiny")

@@ -65,6 +65,18 @@ def test_a_release_whose_rewriter_cannot_answer_is_refused(target, release, scri
     assert (refused.code, "cannot rewrite" in refused.err, target.scan().json()["pipeline"]) == (1, True, "default")
 
 
+def test_a_rewriters_outage_does_not_stop_a_rollback(target, release, scripted, wordy_guard):
+    down = threading.Event()
+    scripted(lambda text: 503 if down.is_set() else reworded(text))
+    target.configure(pipelines(next="scripted"))
+    release("promote")
+    first = target("deploy").json["digest"]
+    down.set()
+    target.configure(pipelines())
+    release("promote")
+    assert (target("deploy").json["previous"], target("rollback").json["digest"]) == (first, first)
+
+
 def test_a_rewriter_cannot_be_promoted_without_a_guard_of_meaning(release, bundle, scripted, cola_guard):
     scripted(reworded)
     refused = release("promote", "--detector", "tiny", "--rewriter", "scripted", "--guard", "cola-guard")
