@@ -64,10 +64,10 @@ def _layout(source: Source) -> tuple[Header, _Dialect] | None:
 
 
 def _reads_as_prose(source: Source, dialect: _Dialect) -> bool:
-    """A space follows each separator, and what comes before the first is no number."""
+    """A space follows each separator, and what comes before the first is no number or id."""
     rows = [cells for _, cells in islice(_lines(source, dialect), _LINES_SAMPLED) if len(cells) > 1]
     spaced = all(cell.startswith(" ") for cells in rows for cell in cells[1:])
-    return dialect.separator in ",;" and spaced and any(not cells[0].strip().isdigit() for cells in rows)
+    return dialect.separator in ",;" and spaced and any(not re.search(r"\d", cells[0]) for cells in rows)
 
 
 def _has_bare_quotes(source: Source, header: Header) -> bool:

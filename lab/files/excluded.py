@@ -19,11 +19,15 @@ def open_excluded(file: str, read: ReadOptions, group_column: str | None) -> Ite
     """The options were given for other files, so each applies only where it fits. A pair gives both of its texts."""
     kind = named_format(Path(file))
     own = ReadOptions(
-        format=None if kind else read.format, encoding=read.encoding, sheet=read.sheet if kind == "xlsx" else None
+        format=read.format if kind in (None, "text") else None,
+        encoding=read.encoding,
+        sheet=read.sheet if kind == "xlsx" else None,
     )
-    names = [*filter(None, [read.text_column]), *TEXT_COLUMNS, *SOURCES, *REWRITES]
-    with open_table(file, own, [name for name in names if not name.isdigit()]) as table:
-        keys = {column_key(name) for name in names if table.has(name)} or {table.text_column}
+    texts = [*filter(None, [read.text_column]), *TEXT_COLUMNS, *REWRITES]
+    with open_table(file, own, [name for name in (*texts, *SOURCES) if not name.isdigit()]) as table:
+        found = (next(filter(table.has, names), None) for names in (texts, SOURCES, REWRITES))
+        text, source, rewrite = (name and column_key(name) for name in found)
+        keys = set(filter(None, [text, source, source and rewrite])) or {table.text_column}
         group = table.column(group_column if table.has(group_column) else None, ["group"])
         yield lambda: _examples(table, sorted(keys), group)
 

@@ -20,7 +20,8 @@ def read_json(source: Source) -> Rows:
     by_line = source.path.suffix.lower() in (".jsonl", ".ndjson")
     if start.startswith("["):
         return partial(_items, source, "item")
-    is_row = any(key in source.landmarks and not isinstance(cell, list) for key, cell in first.cells.items())
+    texts = [cell for key, cell in first.cells.items() if key in source.landmarks]
+    is_row = bool(texts) and ("\n" in start.rstrip() or not all(isinstance(cell, list) for cell in texts))
     if not start or by_line or is_row:
         return partial(_lines, source)
     return partial(_items, source, _place_of_rows(source))

@@ -36,8 +36,7 @@ class Models:
 
     def publish(self, digest: str) -> None:
         if self.shared:
-            _verify(self.path / digest)
-            self.shared.send(self.path / digest)
+            self.shared.send(self.path / digest, _verify)
 
     def keep(self, draft: Bundle) -> Bundle:
         """Move a new bundle in. If a copy is there already it stays, unless it is damaged."""

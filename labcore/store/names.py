@@ -26,7 +26,7 @@ class Names:
 
     path: Path
     shared: Shared | None
-    verify: Callable[[Path], object]  # a folder, before it takes the place of the team's copy
+    verify: Callable[[Path], object]  # a folder, before it goes to the team
     advice: str = "Choose another name, or pass --replace."
 
     def all(self) -> list[str]:
@@ -57,6 +57,6 @@ class Names:
                 raise BadInput(f'"{name}" already names {str(current)[:12]}, and this is {digest[:12]}\n{self.advice}')
             write_text(file, content)
             if self.shared and not private:
-                self.verify(folder := self.path.parent / digest)
-                self.shared.send(folder, again=True)
+                is_repeat = self.shared.read(file) == content.encode()  # as after a message that it is damaged
+                self.shared.send(self.path.parent / digest, self.verify, again=is_repeat)
                 self.shared.write(file, content.encode())

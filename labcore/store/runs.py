@@ -86,7 +86,7 @@ class Runs:
 
     def publish(self, run: str) -> None:
         if self.home.shared:
-            self.home.shared.send(self._path / run)
+            self.home.shared.send(self._path / run, self._verified)
 
     def has(self, run: str) -> bool:
         self._fetch(run)

@@ -29,10 +29,11 @@ class Shared:
     url: str
     home: Path
 
-    def send(self, folder: Path, again: bool = False) -> None:
-        """`again` repairs a copy there that was damaged."""
+    def send(self, folder: Path, verify: Callable[[Path], object], again: bool = False) -> None:
+        """If the store lacks it, or `again`, which repairs a copy there. What `verify` raises on is not sent."""
         with self._reaching():
             if again or not self._files.exists(self._key(folder / _LISTING)):
+                verify(folder)
                 names = sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file())
                 for name in names:
                     with self._writing(folder / name) as key:  # a colleague may have finished the same folder by now

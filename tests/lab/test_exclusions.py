@@ -26,6 +26,10 @@ def test_options_that_were_meant_for_other_files_do_not_apply(home, read):
     assert excluded(home, "trained.csv", **read) == {"The first."}
 
 
+def test_a_prompt_beside_a_text_is_not_excluded(home):
+    assert excluded(home, write_jsonl("trained.jsonl", [{"inputs": "Write.", "text": "Owls."}])) == {"Owls."}
+
+
 def test_options_apply_where_they_fit(home):
     Path("trained.csv").write_bytes("essay,grade\nCaf\u00e9.,A\n".encode("cp1252"))
     assert excluded(home, "trained.csv", text_column="essay", encoding="cp1252") == {"Caf\u00e9."}

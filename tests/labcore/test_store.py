@@ -86,7 +86,7 @@ def sender(tmp_path):
 
 
 def test_scratch_that_nobody_holds_is_cleared_and_the_rest_is_not(sender, tmp_path):
-    sender.send(sender.home / "thing")
+    sender.send(sender.home / "thing", Path.exists)
     home = Home(tmp_path / "home")
     with home.scratch() as in_use:
         subprocess.run([sys.executable, "-c", KILLED_FETCH, sender.url, home.path])
@@ -100,11 +100,11 @@ def test_scratch_that_nobody_holds_is_cleared_and_the_rest_is_not(sender, tmp_pa
 def test_a_sender_that_dies_does_not_damage_what_a_colleague_has_sent(sender, tmp_path, monkeypatch):
     def dies_half_way(self, here, there):
         monkeypatch.undo()
-        sender.send(sender.home / "thing")  # the colleague, meanwhile
+        sender.send(sender.home / "thing", Path.exists)  # the colleague, meanwhile
         Path(there).write_text("wh")
         raise KeyboardInterrupt
 
     monkeypatch.setattr("fsspec.implementations.local.LocalFileSystem.put_file", dies_half_way)
     with pytest.raises(KeyboardInterrupt):
-        sender.send(sender.home / "thing")
+        sender.send(sender.home / "thing", Path.exists)
     assert (tmp_path / "store" / "thing" / "weights").read_text() == "whole"
