@@ -21,7 +21,7 @@ from lab.files.pairs import open_pairs
 from lab.judges.finding import find_judge
 from lab.judges.judge import Judge
 from lab.models import making
-from lab.models.catalogue import check_free, find_model
+from lab.models.catalogue import check_before_training, find_model
 from lab.reports.distil import write_report
 from labcore.engine.bundle import Bundle
 from labcore.engine.errors import BadInput
@@ -49,7 +49,8 @@ def distil(
 ) -> Distilled:
     """The guard is stored whether or not it is certified. Run again after an interruption, it goes on where it was."""
     options = options or DistilOptions()
-    _check(name, options)
+    _check(options)
+    check_before_training(home, name, replace or _is_uncertified(home.models.find(name)))
     left_out: list[str] = []
     with open_pairs(file, read, columns) as pairs:
         judge_name, judge = _judge(home, task, options, track)
@@ -101,8 +102,7 @@ def distil(
     return result
 
 
-def _check(name: str, options: DistilOptions) -> None:
-    check_free(name)
+def _check(options: DistilOptions) -> None:
     if not 0.5 <= options.catch <= 0.999:
         raise BadInput("--catch is a share from 0.5 to 0.999: 0.9 is 90%")
     if options.budget is not None and not 0 < options.budget < float("inf"):

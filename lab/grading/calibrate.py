@@ -77,9 +77,10 @@ def calibrate(
     elif not bundle.settings.scope.calibrated:
         raise Refused(f"{detector} has no probabilities yet, and fitting them takes AI texts, which {reference} lacks")
     else:
-        log.warning("There are no AI texts here, so the probabilities stay as they were and only the bands move.")
+        log.warning("There are no AI texts here, so the probabilities stay as they were and only the ai band moves.")
     final = scored(calibration)
-    bands = fit_bands(final, [OUT_OF_SCOPE.isdisjoint(score.cautions) for score in scores], rate, humans)
+    in_scope = [OUT_OF_SCOPE.isdisjoint(score.cautions) for score in scores]
+    bands = fit_bands(final, in_scope, rate, humans, bundle.settings.bands)
 
     calibrated_on = tuning.calibrated | {fingerprint(row.text) for row in rows}
     reference_scores = human_scores([row.example() for row in rows], final.log_odds, final.group)

@@ -40,7 +40,9 @@ def check_enough(groups: Mapping[str, Collection[object]], rate: float) -> None:
         )
 
 
-def fit_bands(scored: Scored, in_scope: ArrayLike, rate: float, humans: Mapping[str, list[int]]) -> Bands:
+def fit_bands(
+    scored: Scored, in_scope: ArrayLike, rate: float, humans: Mapping[str, list[int]], before: Bands
+) -> Bands:
     """Bands whose false alarms stay within `rate`, with 95% confidence, in each slice. `check_enough` comes first."""
     flaggable = np.where(in_scope, scored.log_odds, -np.inf)
     ceiling = max(certified_ceiling(flaggable[rows], scored.group[rows], rate) for rows in humans.values())
@@ -48,5 +50,7 @@ def fit_bands(scored: Scored, in_scope: ArrayLike, rate: float, humans: Mapping[
     edge = max(0.0, ceiling + _CLEARANCE)
     if sigmoid(edge) >= 1:
         raise Refused("some human texts score so high that no band keeps this budget. Check their labels.")
-    low = np.quantile(scored.log_odds[scored.is_ai], MISSED, method="lower") if scored.is_ai.any() else 0.0
+    if not scored.is_ai.any():  # nothing shows how many AI texts a wider human band would take in
+        return Bands(human_below=min(0.5, before.human_below), ai_from=sigmoid(edge))
+    low = np.quantile(scored.log_odds[scored.is_ai], MISSED, method="lower")
     return Bands(human_below=sigmoid(max(-30.0, min(0.0, float(low)))), ai_from=sigmoid(edge))

@@ -87,6 +87,13 @@ def check_free(name: str) -> None:
         raise BadInput(f'"{name}" is a built-in model. Choose another name.')
 
 
+def check_before_training(home: Home, name: str, replace: bool) -> None:
+    """A name that is in use is no error yet, since the same command may be making the same model again."""
+    check_free(name)
+    if home.models.names.digest(name) and not replace:
+        log.warning('"%s" is in use. Unless this gives the same model, it will need --replace.', name)
+
+
 def find_model(home: Home, name: str) -> Bundle:
     """The bundle with this name or digest. A built-in model is installed on first use."""
     if bundle := home.models.find(name):

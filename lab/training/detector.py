@@ -55,6 +55,7 @@ def train_detector(
     columns = {column: values_in(examples, column) for column in options.leave_out}
     held_out = held_out_texts(truth, options)
     reader = Reader.open(options, overrides, usual_layers=_LAYERS if options.tune == "head" else None)
+    reader.check(examples)
 
     if options.tune == "head":
         layers_read = min(LAYERS_READ, reader.layers)

@@ -68,6 +68,7 @@ def train_edits(
     median = float(np.median([each for each in edit_magnitudes(examples) if each]))
     targets, held_out = targets_of(examples, median), held_out_texts(truth, options)
     reader = Reader.open(options, overrides, starter.EDIT_LAYERS)
+    reader.check(examples)
     windows = reader.features(home, pooling(reader.backbone(), nn.Identity()), examples, track)
     fitter, stopping = OneClassFitter(windows, targets, truth.balance, options.seed), None
 

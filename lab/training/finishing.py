@@ -1,6 +1,5 @@
 """From a model's scores of texts that it was not fitted on, to its probabilities, its bands and its record."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -8,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from lab.grading.fitting import check_enough, fit_bands, fit_calibration
-from lab.models.catalogue import check_free
+from lab.models.catalogue import check_before_training
 from lab.models.settings_file import Overrides
 from lab.models.tuning import Tuning, human_scores
 from lab.scoring import Scorer
@@ -24,13 +23,9 @@ from labcore.store.home import Home
 from labcore.store.progress import Tracker
 from testsets.examples import Example, fingerprint
 
-log = logging.getLogger(__name__)
-
 
 def checked_settings(home: Home, name: str, may_replace: bool, options: BackboneOptions) -> Overrides:
-    check_free(name)
-    if home.models.names.digest(name) and not may_replace:
-        log.warning('"%s" is in use. Unless this gives the same model, it will need --replace.', name)
+    check_before_training(home, name, may_replace)
     if options.rate is not None and not 0 < options.rate < 1:
         raise BadInput("--fpr is a rate between 0 and 1: 0.01 is 1%")
     if options.tune == "head" and (options.epochs or options.learning_rate):
@@ -71,7 +66,8 @@ def finished(
     is_ai, clusters = labels.is_ai[known], labels.clusters[known]
     calibration = fit_calibration(Scored.of(raw[known], is_ai, clusters))
     scored = Scored.of([calibration.apply(each) for each in raw[known]], is_ai, clusters)
-    bands = fit_bands(scored, True, rate, {"all": np.flatnonzero(~is_ai).tolist()}) if rate else settings.bands
+    humans = {"all": np.flatnonzero(~is_ai).tolist()}
+    bands = fit_bands(scored, True, rate, humans, settings.bands) if rate else settings.bands
     tuning = Tuning(
         trained=frozenset(fingerprint(example.text) for example in examples),
         humans=human_scores(compress(examples, known), scored.log_odds, scored.group),

@@ -21,7 +21,7 @@ from lab.files.table import Table, open_table
 from lab.files.truth import is_truth, truth_in
 from lab.judges.judge import Judge
 from lab.models import making, pretrained
-from lab.models.catalogue import check_free
+from lab.models.catalogue import check_before_training
 from lab.models.hub import identity, locate_backbone
 from lab.models.listing import Model
 from lab.training.finetune import Lesson, fine_tune
@@ -67,7 +67,7 @@ def train_judge(
     track: Tracker = untracked,
 ) -> TrainedJudge:
     options = options or JudgeOptions()
-    check_free(name)
+    check_before_training(home, name, replace)
     train, dev = _split([each for file in files for each in _sentences(file, read, label_column)], options.seed)
     log.info("Training on %d sentences, and holding out %d.", len(train), len(dev))
     folder, origin = locate_backbone(options.backbone, options.revision)

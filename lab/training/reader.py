@@ -17,6 +17,7 @@ from lab.training.features import Windows, extract
 from lab.training.options import BackboneOptions
 from lab.training.trainer import Row
 from labcore.engine.bundle import Origin
+from labcore.engine.errors import located
 from labcore.engine.settings import DetectorSettings, Signature
 from labcore.engine.windows import Splitter, normalising
 from labcore.store.home import Home
@@ -59,6 +60,12 @@ class Reader:
 
     def backbone(self) -> Any:
         return pretrained.load_backbone(self.folder, self.layers)
+
+    def check(self, examples: Sequence[Example]) -> None:
+        """Before any slow work, and naming the text, since normalising can leave nothing of one such as "***"."""
+        for example in examples:
+            with located(f"the text that starts {example.text[:40]!r}"):
+                self._splitter.split(example.text)
 
     def features(self, home: Home, module: nn.Module, examples: Sequence[Example], track: Tracker) -> Windows:
         scope = [self._normalising.to_str(), self.settings.windows.model_dump()]

@@ -55,16 +55,18 @@ def train(home: Home, model: Any, start: str, course: Course, schedule: Schedule
     """In place, the parameters that require gradients. `start` must name the model's weights and the loss."""
     folder = home.path / "training" / hash_json([start, course.rows, course.dev, astuple(schedule)])
     finished = folder.with_suffix(".finished")
-    if not finished.exists():
-        stopping = _train(folder, model, course, schedule, track)
-        for earlier in folder.parent.glob("*.finished"):
-            earlier.unlink()
-        # Kept until the next training, so that a failure in the export or the naming does not cost this one.
-        with replacing(finished) as draft:
+    with locked(folder.with_suffix(".lock")):
+        try:
+            weights, stopped = torch.load(finished, weights_only=True)
+        except FileNotFoundError:
+            stopped = _train(folder, model, course, schedule, track).model_dump()
             weights = {name: each.cpu() for name, each in model.named_parameters() if each.requires_grad}
-            torch.save((weights, stopping.model_dump()), draft)
-        shutil.rmtree(folder)
-    weights, stopped = torch.load(finished, weights_only=True)
+            for earlier in folder.parent.glob("*.finished"):
+                earlier.unlink(missing_ok=True)
+            # Kept until the next training, so that a failure in the export or the naming does not cost this one.
+            with replacing(finished) as draft:
+                torch.save((weights, stopped), draft)
+            shutil.rmtree(folder)
     model.cpu().eval().requires_grad_(False).load_state_dict(weights, strict=False)
     return Stopping(**stopped)
 
@@ -75,7 +77,7 @@ def _train(folder: Path, model: Any, course: Course, schedule: Schedule, track: 
         every = max(1, min(_CHECKPOINT_STEPS, len(course.rows) // (schedule.batch * _LOOKS_AN_EPOCH)))
         settings |= {"eval_strategy": "steps", "eval_steps": every, "save_steps": every, "load_best_model_at_end": True}
     torch.set_num_threads(cores())
-    with locked(folder.with_suffix(".lock")), track("Fine-tuning", round(total)) as progress:
+    with track("Fine-tuning", round(total)) as progress:
         trainer = _Trainer(
             model,
             TrainingArguments(**settings, label_names=["labels"], remove_unused_columns=False),

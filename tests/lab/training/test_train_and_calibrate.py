@@ -1,5 +1,5 @@
 import random
-import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,7 +20,7 @@ from labcore.stats.ranking import Scored
 from labcore.store.home import Home
 from labcore.store.progress import untracked
 from tests import made_up, tiny
-from tests.conftest import read_jsonl, split_rows, write_jsonl
+from tests.conftest import bring, read_jsonl, split_rows, write_jsonl
 
 TAUGHT = made_up.rows(600, seed=9)
 
@@ -46,8 +46,7 @@ def trained(tmp_path_factory, options):
 
 @pytest.fixture
 def mine(trained, own_home):
-    shutil.copytree(trained.path, own_home.models.path / trained.digest)
-    own_home.models.names.point("mine", trained.digest, replace=False)
+    bring(own_home, trained, "mine")
     return find_model(own_home, "mine")
 
 
@@ -158,3 +157,18 @@ def test_platts_method_recovers_known_odds():
     raw = np.random.default_rng(0).normal(2.0 * is_ai, 1)  # the log-odds are 2 * raw - 2
     fitted = fit_calibration(Scored.of(raw, is_ai, range(40_000)))
     assert (fitted.slope, fitted.intercept) == pytest.approx((2, -2), abs=0.05)
+
+
+def test_calibrating_on_human_texts_alone_does_not_widen_the_human_band(lab, build, own_home, mine):
+    Path("narrow.toml").write_text("[bands]\nhuman_below = 0.1\nai_from = 0.9")
+    lab("models", "add", "narrow", "--from", "mine", "--settings", "narrow.toml")
+    build(made_up.rows(400)[::2], dev=90, test=0)
+    assert lab("calibrate", "s/dev", "--detector", "narrow", "--fpr", 0.05, "--name", "c").code == 0
+    bands = find_model(own_home, "c").settings.bands
+    assert (bands.human_below, bands.ai_from != 0.9) == (0.1, True)
+
+
+def test_a_text_of_which_nothing_can_be_read_is_named_before_any_training(lab, backbone):
+    write_jsonl("in.jsonl", [*made_up.rows(120), {"text": "***", "label": "ai"}])
+    refused = lab("train", "detector", "in.jsonl", "--name", "t", "--backbone", backbone, "--layers", 1)
+    assert (refused.code, "the text that starts '***'" in refused.err) == (2, True)
