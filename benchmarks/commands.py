@@ -10,11 +10,13 @@ import random
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from benchmarks.workloads import LAB, PARAGRAPH
 from lab.files.examples import open_examples
+from lab.files.output import write_rows
 from lab.files.pairs import open_pairs
 from lab.files.table import open_table
 from lab.models.catalogue import find_model
@@ -30,6 +32,12 @@ _STRATA = "--test 0 --medium-from 60 --long-from 80"
 _BRIEFLY = "--dpo-steps 1 --dpo-batch 1 --grpo-steps 1 --grpo-batch 1 --samples 2 --dev 5"
 # Its name, what it reads, how many rows are usual, and its arguments. Some read what an earlier one wrote.
 _COMMANDS = [
+    ("doctor", "texts", 0, ""),
+    ("models list", "texts", 0, ""),
+    ("models show", "texts", 0, "starter"),
+    ("models add", "texts", 0, "added --from openai-community/roberta-base-openai-detector"),
+    ("models install", "no starter", 0, "starter"),
+    ("languagetool install", "texts", 0, ""),
     ("score", "texts", 30, "{file} --out scores.jsonl"),
     ("score --fast", "texts", 30, "{file} --out o.jsonl"),
     ("parity", "log", 30, "{file}"),
@@ -39,7 +47,7 @@ _COMMANDS = [
     ("grade --detector starter-edits", "texts", 30, "s{times}/dev"),
     ("compare", "texts", 30, "{runs[1]} {runs[0]}"),
     ("calibrate", "texts", 30, "s{times}/dev --fpr 0.5 --name scaled-{times}"),
-    ("runs", "texts", 30, ""),
+    ("runs", "texts", 0, ""),
     ("style", "texts", 60, "{file}"),
     ("train detector", "texts", 60, "{file} --name head-{times}"),
     ("sets edits", "edits", 30, "{file} --out o.jsonl"),
@@ -54,6 +62,7 @@ _COMMANDS = [
     ("rewrite", "texts", 1, "{file} --out o.jsonl"),
     ("grade --rewriter starter-rewriter", "set", 2, "ai{times}/dev --recheck 0"),
     ("ratings export", "ai", 2, "{runs[0]} --out sheet-{times}.csv"),
+    ("ratings read", "sheet", 2, "sheet-{times}.csv"),
     ("train rewriter", "edits", 40, f"{{file}} --name rewriter-{{times}} {_BRIEFLY}"),
     ("replay", "case", 1, "case.html"),
     ("train judge", "sentences", 200, "{file} --name judge-{times} --epochs 1"),  # last, or grades would use it
@@ -76,21 +85,26 @@ def main() -> None:
         subprocess.run(["cp", "--archive", "--link", Home.usual_path() / "models", home], check=True)
         for name, kind, usual, arguments in (each for each in _COMMANDS if each[0].startswith(tuple(given.only))):
             figures = []
-            for times in runs:
+            for times in runs if usual else [1]:
                 _prepare(home, kind, rows, times, count := times * usual)
                 own = arguments.format(file="in.json", times=times, rows=count, third=count // 3, runs=runs[times])
                 figures += _run(f"{name} {own}", home, runs[times])
                 for cached in (home / "cache").glob("*.sqlite*"):
                     cached.unlink()
-            print(_LINE.format(name, usual, *figures), flush=True)
+            print(_LINE.format(name, usual or "", *figures, "", ""), flush=True)
 
 
 def _prepare(home: Path, kind: str, rows: Rows, times: int, count: int) -> None:
     """Write what a command reads."""
     if kind == "case":
-        desk = Desk({"starter": find_model(Home(home), "starter")})
-        text = "\n\n".join(row["text"] for row in rows["texts"][:count])
-        (home / "case.html").write_bytes(Case.of(desk, "starter", text).file())
+        with ProcessPoolExecutor(1) as pool:  # a command's peak would include this process's size
+            pool.submit(_write_case, home, "\n\n".join(row["text"] for row in rows["texts"][:count])).result()
+    elif kind == "no starter":
+        (home / "models/names/starter.json").unlink()
+    elif kind == "sheet":
+        with open_table(sheet := home / f"sheet-{times}.csv") as table:
+            filled = [{**row.cells, "more_natural": "left", "same_meaning": "yes"} for row in table.rows()]
+        write_rows(sheet, dict.fromkeys(filled[0], str), filled)
     elif kind == "set":
         (home / "in.json").write_text(json.dumps(rows["ai"]))
         _run(f"sets build ai{times} --from in.json --dev {count} {_STRATA}", home, [])
@@ -102,6 +116,11 @@ def _prepare(home: Path, kind: str, rows: Rows, times: int, count: int) -> None:
         if len(rows[kind]) < count:
             print(f"The next command gets {len(rows[kind])} rows, since the files do not have {count}.")
         (home / "in.json").write_text(json.dumps(rows[kind][:count]))
+
+
+def _write_case(home: Path, text: str) -> None:
+    desk = Desk({"starter": find_model(Home(home), "starter")})
+    (home / "case.html").write_bytes(Case.of(desk, "starter", text).file())
 
 
 def _rows(texts: list[str], pairs: str, sentences: str) -> Rows:

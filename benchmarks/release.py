@@ -18,15 +18,17 @@ from benchmarks.workloads import seconds
 from lab import samples
 from serving.client import Client, ServiceError
 
+_GUARDS = ("--guard", "meaning", "--guard", "readability")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target")
     parser.add_argument("detectors", nargs=2)
     given = parser.parse_args()
-    release("promote", "--detector", given.detectors[0], "--guard", "meaning", "--guard", "readability")
+    release("promote", "--detector", given.detectors[0], *_GUARDS)
     url = release("deploy", given.target)["url"]
-    release("promote", "--detector", given.detectors[1], "--guard", "meaning", "--guard", "readability")
+    release("promote", "--detector", given.detectors[1], *_GUARDS)
     done = threading.Event()
     with ThreadPoolExecutor(2) as pool:
         users = [pool.submit(_user, url, done) for _ in range(2)]
@@ -35,6 +37,9 @@ def main() -> None:
                 print(f"{command}: {seconds(partial(release, command, given.target)):.1f} s")
         finally:
             done.set()
+    promote = ("promote", "--detector", given.detectors[1], *_GUARDS)
+    for words in (promote, ("verify",), *((each, given.target) for each in ("upload", "status", "stop", "start"))):
+        print(f"{words[0]}: {seconds(partial(release, *words)):.1f} s")
     print(f"requests: {dict(sum((user.result() for user in users), Counter[str]()))}")
     release("stop", given.target)
 
