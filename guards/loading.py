@@ -16,10 +16,7 @@ def load_guard(bundle: Bundle) -> Guard:
     reader = spec.signature
     check_rules(bundle, reader)
     with bundle.verifying():
-        network = ExactNetwork(bundle.graph)
-        if reader.quantised:
-            network.batch_tokens = 1  # one question at a time, since 8-bit answers depend on the rest of the batch
-        classifier = Classifier(reader, literal_tokenizer(bundle, TOKENIZER), network)
+        classifier = Classifier(reader, literal_tokenizer(bundle, TOKENIZER), ExactNetwork(bundle.graph))
         if reader.embedder:
             return MeaningGuard(classifier, spec.settings, bundle.digest, Embedder(bundle, reader.embedder))
         return ReadabilityGuard(classifier, spec.settings, bundle.digest)

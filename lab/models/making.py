@@ -170,14 +170,14 @@ def with_guard_settings(home: Home, bundle: Bundle, settings: GuardSettings) -> 
 
 
 def quantised(home: Home, bundle: Bundle) -> Bundle:
-    from lab.models.quantise import quantise
+    from lab.models.int8 import to_int8
 
     spec = bundle.spec_of("guard", GuardSpec)
     if spec.signature.quantised:
         return bundle
     spec = spec.model_copy(update={"signature": spec.signature.model_copy(update={"quantised": True})})
     replaced = [name for name in bundle.manifest.files if name.startswith(bundle.graph.name)]
-    return derive(home, bundle, spec, replaced, lambda draft: quantise(bundle.graph, draft))
+    return derive(home, bundle, spec, replaced, lambda draft: to_int8(bundle.graph, draft))
 
 
 def derive(

@@ -2,19 +2,18 @@
 
 import logging
 import math
-import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
 import numpy as np
-import onnx
 from onnxruntime.quantization import quantize_dynamic
 from torch import nn
 from transformers.activations import GELUActivation
 
 from lab.models.backends import TorchNetwork
+from lab.models.graphs import loaded
 from lab.models.modules import load_module
 from lab.parity.rules import Outcome, Rules
 from labcore.engine.bundle import Bundle
@@ -68,9 +67,7 @@ def _with_tanh_gelu(module: nn.Module) -> nn.Module:
 
 
 def _in_int8(bundle: Bundle, folder: Path) -> Network:
-    for name in bundle.manifest.files:  # onnx refuses hard links, by which bundles share their weights
-        shutil.copyfile(bundle.path / name, folder / name)
-    model = onnx.load(folder / bundle.graph.name)
+    model = loaded(bundle.graph, folder)
     del model.graph.value_info[:]  # the quantiser transposes weights, and leaves their recorded shapes
     logging.disable(logging.WARNING)
     try:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
+from labcore.engine.blocks import prose_spans
 from labcore.engine.sentences import sentence_spans
 from labcore.engine.style import Tally
+from labcore.engine.verbatim import verbatim
 from labcore.engine.words import word_spans
 
 LONG_SENTENCE = 16  # words
@@ -14,21 +16,8 @@ _LONGEST_SENTENCE = 200  # past this it is a list, or sentences run together
 _SHORTEST_CLAUSE = 4
 _LONGEST_JOINED = 40  # either sentence
 
-_IN_PARAGRAPH = r"(?!\n[^\S\n]*+\n)[\s\S]"
-# What is opened and never closed is kept to the end of its paragraph.
-_KEPT = [
-    re.compile(pattern, re.MULTILINE)
-    for pattern in (
-        rf'(?<!\d)"(?:(?!"){_IN_PARAGRAPH}|(?<=\s)"(?=\w))*+"?',
-        rf"[\u201c\u201e\u00ab](?:(?![\u201d\u00bb]){_IN_PARAGRAPH})*+[\u201d\u00bb]?",
-        # An apostrophe neither opens ("it 's", "the '90s") nor closes ("don't", "the boys' toys").
-        rf"(?<![\w.,!?])['\u2018](?!\s|(?:s|d|m|ll|re|ve|\d0s)\b)(?:(?!(?<!s)['\u2019](?!\w)){_IN_PARAGRAPH})*+.?",
-        rf"(`{{3,}}+|~{{3,}}+)[\s\S]*?(?:\1|\Z)|(`++)(?:(?!\2){_IN_PARAGRAPH})*+`*",
-        r"\b(?:https?://|ftp://|www\.|mailto:)\S+|<a\s[\s\S]*?(?:</a>|\Z)",
-        r"^[^\S\n]*+(?:[#>|]|(?:[-*+\u2022]|\d{1,3}[.)]|[a-z]\))\s).*",
-    )
-]
-_BRACKET = re.compile(r"[(\[{]|[)\]}]|\n[^\S\n]*+\n")
+_BETWEEN_BLANK_LINES = re.compile(r"\S(?:[^\n]++|\n(?![^\S\n]*+\n))*+")
+_BRACKET = re.compile(r"[(\[{)\]}]")
 
 _PRONOUN = "i|we|he|she|they"
 _DETERMINER = "the|a|an|this|these|those|my|our|your|his|her|its|their|some|many|most|each|every|several|both|all"
@@ -170,22 +159,26 @@ class Places:
 
 
 def _kept(text: str) -> bytearray:
-    """For each character, whether it is in a quotation, code, a link, brackets, a heading or a list."""
-    kept = bytearray(len(text))
-    for start, end in (*(found.span() for pattern in _KEPT for found in pattern.finditer(text)), *_bracketed(text)):
-        kept[start:end] = b"\1" * (end - start)
+    """For each character, whether it is outside prose, in brackets, or in what must stay word for word."""
+    kept = bytearray(b"\1" * len(text))
+    for start, end in prose_spans(text):
+        kept[start:end] = bytes(end - start)
+    for part in _BETWEEN_BLANK_LINES.finditer(text):  # a quotation can run over a line break
+        for start, end in (*(found.span() for found in verbatim(part[0])), *_bracketed(part[0])):
+            kept[part.start() + start : part.start() + end] = b"\1" * (end - start)
     return kept
 
 
-def _bracketed(text: str) -> Iterator[tuple[int, int]]:
+def _bracketed(prose: str) -> Iterator[tuple[int, int]]:
+    """One that is never closed runs to the end."""
     depth = start = 0
-    for mark in _BRACKET.finditer(text):
+    for mark in _BRACKET.finditer(prose):
         if mark.group() in "([{":
             start, depth = start if depth else mark.start(), depth + 1
-        elif depth and not (depth := depth - 1 if mark.group() in ")]}" else 0):
+        elif depth and not (depth := depth - 1):
             yield start, mark.end()
     if depth:
-        yield start, len(text)
+        yield start, len(prose)
 
 
 def _is_statement(sentence: str) -> bool:

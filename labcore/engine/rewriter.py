@@ -65,6 +65,7 @@ class RewriterSettings(Value):
     unit: Literal["paragraph", "sentence"] = Field(default="paragraph", description="What the model is given at once.")
     candidates: int = Field(default=4, ge=1, le=32)
     margin: float = Field(default=2.0, ge=0, description="How far under its threshold a guard of meaning must be.")
+    fixed_qualifiers: bool = Field(default=False, description="None may be dropped, added or moved past other words.")
     choose: Literal["safest", "lowest-score"] = "safest"
 
 

@@ -15,9 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from guards.loading import load_guard
+from labcore.engine.blocks import Block
 from labcore.engine.detector import Detector
 from serving.pipelines import Guarded
-from serving.rewriting.blocks import Block
 from serving.rewriting.results import Paragraph, Rewrite
 from serving.rewriting.rewriter import Rewriter
 

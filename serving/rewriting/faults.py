@@ -1,10 +1,12 @@
 """What is wrong with a draft on the face of it, before any guard reads it."""
 
+from guards.facts import Facts
+from guards.facts.reach import shifted_qualifiers
+from labcore.engine.blocks import blocks, ends_a_sentence
 from labcore.engine.completions import Completion
+from labcore.engine.verbatim import verbatim
 from labcore.engine.words import changed_share
-from serving.rewriting.blocks import blocks, ends_a_sentence
 from serving.rewriting.results import Objection
-from serving.rewriting.verbatim import verbatim
 
 LONGEST_PARAGRAPH = 6_000  # characters
 
@@ -24,6 +26,11 @@ def format_fault(source: str, rewrite: str) -> Objection | None:
     if _shape(source) != _shape(rewrite):
         return Objection(guard=None, kind="format", message="it is no longer one piece of prose, ending as it did")
     return None
+
+
+def qualifier_fault(source: str, rewrite: str) -> Objection | None:
+    shifted = shifted_qualifiers(Facts.of(source), Facts.of(rewrite))
+    return Objection(guard=None, kind=shifted[0].kind, message=shifted[0].message) if shifted else None
 
 
 def _shape(text: str) -> object:

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from labcore.engine.blocks import Kind
 from labcore.engine.values import Value
-from serving.rewriting.blocks import Kind
 
 Outcome = Literal["rewritten", "kept", "rejected", "out of time", "failed"]
 

@@ -7,10 +7,12 @@ rewrite = rewriter.rewrite("Some text.", seed=0, seconds=60)
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from guards.guard import FAILED, Guard
 from guards.settings import Reader
+from labcore.engine.blocks import Block, blocks
 from labcore.engine.bundle import Bundle
 from labcore.engine.completions import Completion
 from labcore.engine.detector import Detector, Score
@@ -18,13 +20,12 @@ from labcore.engine.errors import BadInput, TooLarge, Unavailable, check_time
 from labcore.engine.rewriter import RewriterSpec
 from labcore.engine.scope import is_foreign
 from labcore.engine.sentences import sentence_spans
+from labcore.engine.verbatim import restored, verbatim
 from labcore.engine.windows import check_text
 from labcore.engine.words import CHANGED_FROM, changed_share
 from labcore.engine.writers import load_writer
-from serving.rewriting.blocks import Block, blocks
-from serving.rewriting.faults import LONGEST_PARAGRAPH, fault_of
+from serving.rewriting.faults import LONGEST_PARAGRAPH, fault_of, qualifier_fault
 from serving.rewriting.results import Candidate, Objection, Outcome, Paragraph, Rewrite
-from serving.rewriting.verbatim import restored, verbatim
 
 MOST_CHARACTERS = 200_000
 _SHORTEST_SENTENCE = 5  # words
@@ -109,15 +110,28 @@ class Rewriter:
             yield candidate
             if not candidate.objections:
                 passed.setdefault(candidate.start, []).append(candidate)
-        swaps = sorted(map(self._choose, passed.values()), key=_risk)
+        swaps = sorted(self._swaps(text, block, passed), key=_risk)
         for count in range(len(swaps), max(0, len(swaps) - self.settings.candidates), -1):
-            joined = _replaced(text, block.start, block.end, sorted(swaps[:count], key=lambda each: each.start))
+            joined = _replaced(text, block.start, block.end, swaps[:count])
             candidate = self._checked(
                 text, block.start, block.end, Completion(text=joined, finished=True), CHANGED_FROM
             )
             yield candidate
             if not candidate.objections or candidate.objections[0].kind == "unchanged":
                 return
+
+    def _swaps(self, text: str, block: Block, passed: Mapping[int, Sequence[Candidate]]) -> Iterable[Candidate]:
+        """The best for each sentence. While those change too little between them, bolder ones come in, safest first."""
+
+        def share(start: int, end: int, swaps: Iterable[Candidate]) -> float:
+            return changed_share(text[start:end], _replaced(text, start, end, swaps))
+
+        best = {start: self._choose(own) for start, own in passed.items()}
+        for other in sorted(chain(*passed.values()), key=_risk):
+            if share(block.start, block.end, best.values()) >= CHANGED_FROM:
+                break
+            best[other.start] = max(best[other.start], other, key=lambda each: share(each.start, each.end, [each]))
+        return best.values()
 
     def _drafted(
         self, text: str, spans: Sequence[tuple[int, int]], seed: int, deadline: float, least_change: float
@@ -130,7 +144,10 @@ class Rewriter:
 
     def _checked(self, text: str, start: int, end: int, draft: Completion, least_change: float) -> Candidate:
         source, risks = text[start:end], []
-        objections = [fault] if (fault := fault_of(source, draft, least_change)) else []
+        fault = fault_of(source, draft, least_change)
+        if not fault and self.settings.fixed_qualifiers:
+            fault = qualifier_fault(source, draft.text)
+        objections = [fault] if fault else []
         for guard in self.guards:
             if objections:
                 break
@@ -189,7 +206,7 @@ def _why_none_passed(tried: Iterable[Candidate]) -> str:
 
 def _replaced(text: str, start: int, end: int, pieces: Iterable[Candidate | Paragraph]) -> str:
     parts = []
-    for piece in pieces:
+    for piece in sorted(pieces, key=lambda each: each.start):
         parts += [text[start : piece.start], piece.text]
         start = piece.end
     return "".join([*parts, text[start:end]])

@@ -202,6 +202,12 @@ def test_conditions_lists_and_short_sentences_stay_whole(text):
         "\n\n> {}\n\n",
         "\n\n- {}\n\n",
         "\n\n# {}\n\n",
+        "\n\n    # It is the first of two.\n    print(1)  # It is the last.\n\n",
+        "\n\n- It is an item, and it is long.\n  It goes on in a second line.\n\n",
+        "*{}*",
+        '"It was late.\n{}"',
+        "(it was late.\n{})",
+        '<a href="x"><b>See</b> it. {}</a>',
         "https://example.org/the.Page;it,and.",
     ],
 )
@@ -212,9 +218,10 @@ def test_quotations_code_and_links_are_never_edited(kept):
     assert "they were all at home. " in written
 
 
-def test_a_quotation_left_open_is_kept_to_the_end_of_its_paragraph():
-    written = restyle(f'She wrote "{PLAIN}\n\nThey were all at home.', at(1), 0)
-    assert f'"{PLAIN}\n\n' in written
+@pytest.mark.parametrize("mark", '"\u201c\u2018')
+def test_a_quotation_left_open_is_kept_to_the_end_of_its_paragraph(mark):
+    written = restyle(f"She wrote {mark}{PLAIN}\n\nThey were all at home.", at(1), 0)
+    assert f"{mark}{PLAIN}\n\n" in written
     assert "they were all at home. " in written
 
 

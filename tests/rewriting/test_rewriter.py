@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from lab.models.adding import add_model
 from lab.rewriting import Rewriting
+from labcore.engine.blocks import blocks
 from labcore.engine.errors import BadInput
+from labcore.engine.verbatim import verbatim
 from labcore.engine.words import changed_share, changed_shares
-from serving.rewriting.blocks import blocks
-from serving.rewriting.verbatim import verbatim
 from tests.conftest import read_jsonl, write_jsonl
 
 PROSE = "The council repaired the old bridge in about 40 days, and the traffic is lighter now."
@@ -106,6 +106,28 @@ def test_by_sentence_a_bad_sentence_is_left_and_the_good_one_is_served(rewrite):
     text = f"{PROSE}\nIt may cost 12 coins."
     result = rewrite(text, lambda t: reworded(t).replace("old", "aged").replace("12", "13"), 'unit = "sentence"')
     assert result.text == f"{BETTER.replace('old', 'aged')}\nIt may cost 12 coins."
+
+
+def test_by_sentence_a_bolder_draft_is_taken_only_if_the_best_change_too_little(rewrite, monkeypatch):
+    monkeypatch.setattr("serving.rewriting.rewriter._risk", lambda each: changed_share(PROSE, each.text))
+    timid = PROSE.replace("repaired", "fixed")
+    bold = BETTER.replace("old", "aged").replace("now", "today")
+
+    def served(text):
+        drafts = iter([timid, BETTER, bold, bold])
+        return rewrite(text, lambda t: next(drafts) if t == PROSE else t, 'unit = "sentence"').text
+
+    assert served(f"{PROSE} Good.") == f"{BETTER} Good."
+    rest = " The people of the town had waited a long time for it."
+    assert served(PROSE + rest) == bold + rest
+
+
+def test_fixed_qualifiers_reject_a_hedge_that_the_guard_lets_in(rewrite):
+    hedged = BETTER.replace("is thinner", "seems thinner")
+    assert rewrite(PROSE, lambda _: hedged).text == hedged
+    [paragraph] = rewrite(PROSE, lambda _: hedged, "fixed_qualifiers = true").paragraphs
+    assert [each.message for each in paragraph.candidates[0].objections] == ['"seems" was added']
+    assert rewrite(PROSE, reworded, "fixed_qualifiers = true").text == BETTER
 
 
 def test_a_margin_rejects_what_passes_narrowly(rewrite):

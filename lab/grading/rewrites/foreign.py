@@ -11,13 +11,13 @@ from lab.files.table import Table, Text, open_table, text_in
 from lab.grading.joining import by_id, by_text, one_each
 from lab.grading.rewrites.systems import Answer, Maker, Served, weights_of
 from lab.models.tuning import Tuning
+from labcore.engine.blocks import blocks
 from labcore.engine.bundle import Bundle, Kind
 from labcore.engine.errors import BadInput, located
 from labcore.engine.values import hash_json
 from labcore.engine.words import CHANGED_FROM, changed_share, changed_shares
 from labcore.store.home import Home
 from labcore.store.progress import Tracker
-from serving.rewriting.blocks import blocks
 from serving.rewriting.rewriter import check_rewritable
 from testsets.examples import fingerprint
 from testsets.frozen import Row

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from lab.grading.rewrites.systems import Maker
 from lab.grading.splits import FrozenSplit
 from lab.grading.systems import Stored
+from labcore.engine.blocks import prose_spans
 from labcore.engine.errors import Refused
-from serving.rewriting.blocks import blocks
 from testsets.examples import fingerprint
 from testsets.frozen import Row, some_ids
 
@@ -35,4 +35,4 @@ def check_unseen(maker: Maker, rows: Sequence[Row], split: FrozenSplit) -> list[
 
 
 def prose(text: str) -> list[str]:
-    return [text[block.start : block.end] for block in blocks(text) if block.kind == "paragraph"]
+    return [text[start:end] for start, end in prose_spans(text)]

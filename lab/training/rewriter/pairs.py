@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import Literal
 
 from guards.facts.words import FUNCTION_WORDS, Words
+from labcore.engine.blocks import prose_spans
 from labcore.engine.sentences import sentence_spans
-from serving.rewriting.blocks import blocks
 
 Unit = Literal["paragraph", "sentence"]
 Span = tuple[int, int]
@@ -25,7 +25,7 @@ class Pair:
 
 
 def units(text: str, unit: Unit) -> list[Span]:
-    paragraphs = [(block.start, block.end) for block in blocks(text) if block.kind == "paragraph"]
+    paragraphs = prose_spans(text)
     if unit == "paragraph":
         return paragraphs
     return [

@@ -11,7 +11,7 @@ import torch
 
 from guards.loading import load_guard
 from lab.files.options import ReadOptions
-from lab.models.catalogue import check_free, find_model
+from lab.models.catalogue import check_before_training, find_model
 from lab.models.making import store_tuned
 from lab.models.prompts import changed_settings
 from lab.models.settings_file import Overrides
@@ -26,6 +26,7 @@ from lab.training.rewriter.results import Cause, PairRow, TrainedRewriter, Train
 from lab.training.rewriter.rewards import Reward
 from lab.training.rewriter.stages import Stages
 from lab.training.rewriter.texts import Text, read_texts
+from labcore.engine.blocks import prose_spans
 from labcore.engine.bundle import Bundle
 from labcore.engine.detector import Detector
 from labcore.engine.errors import BadInput, Refused
@@ -35,7 +36,6 @@ from labcore.stats.resampling import FEWEST_GROUPS
 from labcore.store.home import Home
 from labcore.store.progress import Tracker, untracked
 from labcore.store.runs import Runs
-from serving.rewriting.blocks import blocks
 from serving.rewriting.rewriter import require_meaning
 from testsets.examples import fingerprint
 
@@ -117,7 +117,7 @@ def _climb(stages: Stages, ladder: Ladder) -> Checkpoint:
 
 
 def _check(home: Home, name: str, options: RewriterOptions, replace: bool) -> None:
-    check_free(name)
+    check_before_training(home, name, replace)
     if not options.stages or list(options.stages) != [stage for stage in STAGES if stage in options.stages]:
         raise BadInput(f"--stages takes one or more of {','.join(STAGES)}, in that order")
     if options.detector and options.reward == "blind":
@@ -129,15 +129,15 @@ def _check(home: Home, name: str, options: RewriterOptions, replace: bool) -> No
     for stage in options.stages:
         if not 0 < options.plan(stage).learning_rate < 1:
             raise BadInput(f"--{stage}-rate must be between 0 and 1")
-    if not replace and home.models.names.digest(name):
-        log.warning('"%s" is in use. If this run gives another model, run it again with --replace.', name)
 
 
 def _policy(start: Bundle, overrides: Overrides) -> Policy:
     spec = start.spec_of("rewriter", RewriterSpec)
     if not isinstance(spec.signature, Local):
         raise BadInput("--from takes a rewriter whose weights the lab runs itself, and this one is a server or rules")
-    settings = changed_settings(overrides, spec.settings.model_dump())
+    settings = changed_settings(
+        overrides, spec.settings.model_dump(exclude={"fixed_qualifiers"})
+    )  # which no stage rewards
     return Policy(start, spec.signature, settings)
 
 
@@ -176,7 +176,7 @@ def _tuning(
     """What the starting rewriter saw still counts, and so do the detectors that shaped the drafter."""
     before, clusters = Tuning.of(start), {pair.cluster for pair in used}
     whole = [each for text in texts if text.cluster in clusters for each in (text.human, text.draft) if each]
-    whole += [text[block.start : block.end] for text in whole for block in blocks(text) if block.kind == "paragraph"]
+    whole += [text[start:end] for text in whole for start, end in prose_spans(text)]
     parts = (each for pair in used for each in (pair.draft, pair.target))
     detectors = before.detectors | (Tuning.of(drafter.bundle).detectors if drafter and drafter.bundle else set())
     return Tuning(

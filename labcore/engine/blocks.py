@@ -8,7 +8,7 @@ from typing import Literal
 
 from markdown_it import MarkdownIt
 
-from serving.rewriting.verbatim import verbatim
+from labcore.engine.verbatim import verbatim
 
 Kind = Literal["paragraph", "heading", "list", "code", "quotation", "table", "markup", "lines"]
 
@@ -55,6 +55,10 @@ def blocks(text: str) -> list[Block]:
             pieces += [(first + top, first + bottom, kind) for top, bottom, kind in own]
     trimmed = (_trimmed(text, starts[top], starts[bottom], kind) for top, bottom, kind in pieces)
     return [block for block in trimmed if block.end > block.start]
+
+
+def prose_spans(text: str) -> list[tuple[int, int]]:
+    return [(block.start, block.end) for block in blocks(text) if block.kind == "paragraph"]
 
 
 def ends_a_sentence(text: str) -> bool:
