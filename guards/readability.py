@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 
 from guards.classifier import Answer
 from guards.guard import Finding, Guard
@@ -37,8 +36,7 @@ def changed(source: Passage, rewrite: Passage) -> tuple[list[Sentence], list[Sen
 def compare(old: Sequence[Sentence], new: Sequence[Sentence], was: Sequence[Answer], now: Sequence[Answer]) -> Finding:
     before, after = ([sigmoid(answer.bad) for answer in answers] for answers in (was, now))
     rise = math.fsum(after) - math.fsum(before)
-    pairs_before = {pair for sentence in old for pair in pairwise(sentence.words)}
-    new_pairs = sum(pair not in pairs_before for sentence in new for pair in pairwise(sentence.words))
+    # None measures the size of the edit. A head that was fitted to that on paragraphs can reject every light edit.
     signals = {
         "rise": rise,
         "rise_over_doubt": rise / math.sqrt(0.1 + math.fsum(p * (1 - p) for p in (*before, *after))),
@@ -46,7 +44,6 @@ def compare(old: Sequence[Sentence], new: Sequence[Sentence], was: Sequence[Answ
         "worst_before": max(before, default=0.0),
         "total": math.log1p(math.fsum(after)),
         "total_before": math.log1p(math.fsum(before)),
-        "rewording": math.log1p(new_pairs),
     }
     ranked = sorted(zip(after, new, strict=True), key=lambda pair: -pair[0])
     worst = tuple(sentence.span for p, sentence in ranked[:_NAMED] if p >= ranked[0][0] / 2)

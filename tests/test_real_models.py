@@ -143,6 +143,8 @@ def test_the_built_in_guards_are_certified_and_readability_rejects_broken_englis
     broken = "The council repair the old bridge at last spring. Estimated 40 workers has spend three month on it."
     good, bad = readability.check(SOURCE, [SOURCE.replace("repaired", "fixed"), broken])
     assert (good.passed, bad.passed) == (True, False)
+    # It was certified on paragraphs, and the starter rewriter gives it one sentence at a time.
+    assert readability.check("The council repaired the old bridge.", ["The council fixed the old bridge."])[0].passed
     assert [guard.settings.certificate.certified for guard in (meaning, readability)] == [True, True]
 
 

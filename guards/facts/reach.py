@@ -11,7 +11,7 @@ from guards.facts.marks import Mark, Marks, reason
 from guards.facts.words import FUNCTION_WORDS, listed
 from guards.reasons import Reason
 
-_TOO_COMMON = (FUNCTION_WORDS - listed("can would should")) | listed("another other others one over like while part")
+_HEDGING_STAND_INS = listed("can would should less fewer aid aids assist assists think believe seem appear")
 
 
 def shifted_qualifiers(source: Facts, rewrite: Facts) -> list[Reason]:
@@ -25,7 +25,7 @@ def shifted_qualifiers(source: Facts, rewrite: Facts) -> list[Reason]:
 
 def _shifted(view: View, own: Marks, others: Marks) -> Iterator[Reason]:
     for mark in own.values():
-        if mark.kind == "stand-in" and mark.end == mark.first + 1 and view.own.keys[mark.first] in _TOO_COMMON:
+        if mark.kind == "stand-in" and view.own.keys[mark.first] not in _HEDGING_STAND_INS:
             continue
         if (there := _counterpart(view, mark, others)) is None:
             yield reason("qualifier", view, mark)

@@ -29,7 +29,7 @@ def distil(
     labels: Labels = None,
     student: Annotated[list[str] | None, Option(metavar="NAME...", help="Stored guards to start from.")] = None,
     fine_tune: Annotated[bool, Option(help="Try each student fine-tuned on the judge's soft labels.")] = True,
-    quantise: Annotated[bool, Option(help="Try each student with 8-bit weights.")] = True,
+    quantise: Annotated[bool, Option(help="Try each student in int8.")] = True,
     seed: common.Seed = DistilOptions.seed,
     replace: common.Replace = False,
     no_cache: common.NoCache = False,

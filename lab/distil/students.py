@@ -61,8 +61,9 @@ def choose(found: Sequence[Candidate], budget: float, catch: float) -> Candidate
     limit = max(budget, min(each.student.milliseconds for each in found))
 
     def rank(each: Candidate) -> tuple[float, float, float]:
-        caught, rejected = each.student.catch, each.student.false_reject
-        return -min(catch, caught.value if caught else 0), rejected.value if rejected else 0, each.student.milliseconds
+        # To certify 90%, a threshold must catch about 95% of a sample, and students differ most in that tail.
+        caught, rejected = each.student.catch, float(each.curve.rejected[each.curve.reaching((1 + catch) / 2)])
+        return -min(catch, caught.value if caught else 0), rejected, each.student.milliseconds
 
     return min((each for each in found if each.student.milliseconds <= limit), key=rank)
 

@@ -140,12 +140,14 @@ class Rewriter:
         drawn = self.writer.draft(sources, self.settings.candidates, seed, deadline) if spans else []
         for (start, end), drafts in zip(spans, drawn, strict=True):
             for draft in dict.fromkeys(_tidied(text[start:end], each) for each in drafts):
-                yield self._checked(text, start, end, draft, least_change)
+                yield self._checked(text, start, end, draft, least_change, self.settings.fixed_qualifiers)
 
-    def _checked(self, text: str, start: int, end: int, draft: Completion, least_change: float) -> Candidate:
+    def _checked(
+        self, text: str, start: int, end: int, draft: Completion, least_change: float, strict: bool = False
+    ) -> Candidate:
         source, risks = text[start:end], []
         fault = fault_of(source, draft, least_change)
-        if not fault and self.settings.fixed_qualifiers:
+        if not fault and strict:
             fault = qualifier_fault(source, draft.text)
         objections = [fault] if fault else []
         for guard in self.guards:
