@@ -48,12 +48,13 @@ def _without_gemms(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
     weights, usual = {each.name: each for each in graph.initializer}, {"alpha": 1.0, "beta": 1.0, "transA": 0}
     for node in graph.node:
         settings = usual | {each.name: helper.get_attribute_value(each) for each in node.attribute}
-        is_linear = node.op_type == "Gemm" and settings == usual | {"transB": 1} and len(node.input) == 3
+        is_linear = node.op_type == "Gemm" and settings == usual | {"transB": 1}
         if not is_linear or node.input[1] not in weights:
             yield node
         else:
-            rows, weight, bias = node.input
-            turned, product = f"{node.name}.weight", f"{node.name}.product"
+            rows, weight, *bias = node.input
+            turned, product = f"{node.name}.weight", f"{node.name}.product" if bias else node.output[0]
             graph.initializer.append(numpy_helper.from_array(numpy_helper.to_array(weights[weight]).T, turned))
             yield helper.make_node("MatMul", [rows, turned], [product], f"{node.name}.multiply")
-            yield helper.make_node("Add", [product, bias], node.output, f"{node.name}.add")
+            if bias:
+                yield helper.make_node("Add", [product, *bias], node.output, f"{node.name}.add")
